@@ -3,9 +3,9 @@
 import pytest
 
 from henshin_contracts.chat import Chat, Preparation, Prose
-from henshin_decision_agent.assistant import supervisor
-from henshin_decision_agent.assistant.mail import find
-from henshin_runtime.requests import replies
+from henshin_decision_agent.assistant.router import supervisor
+from henshin_decision_agent.assistant.tools.mail import find
+from henshin_runtime.bus.requests import replies
 from tests.standins.gemini import Gemini
 
 PICTURE = "https://pictures.example/teahouse.jpg"

@@ -3,7 +3,7 @@
 import secrets
 
 from henshin_contracts import Received, Signal
-from henshin_runtime.tracing import stamp
+from henshin_runtime.telemetry.tracing import stamp
 
 SECTIONS = """
 [actions.send_news]

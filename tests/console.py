@@ -7,7 +7,7 @@ from selectolax.lexbor import LexborHTMLParser
 
 import henshin_contracts as contracts
 from henshin_contracts.requests import SignIn
-from henshin_runtime.requests import ask
+from henshin_runtime.bus.requests import ask
 
 
 async def sign_in_link(henshin, name="demo"):

@@ -19,16 +19,16 @@ from typing import NamedTuple
 import httpx
 import pytest
 
-from henshin_cli.commands.cases import all_cases
-from henshin_cli.commands.running import SAMPLE
-from henshin_cli.commands.submitting import submit_mail
+from henshin_cli.bootstrap import build, set_up
+from henshin_cli.case_list import all_cases
+from henshin_cli.commands.submit import submit_mail
 from henshin_cli.local.servers import free_port
-from henshin_cli.services import build, set_up
+from henshin_cli.playbook.folder import read_playbook
+from henshin_cli.sample import SAMPLE
 from henshin_contracts.requests import GiveVerdict, ShowTrace
 from henshin_contracts.subjects import SERVICES
-from henshin_runtime.bus import Bus
-from henshin_runtime.playbook_folder import read_playbook
-from henshin_runtime.requests import ask
+from henshin_runtime.bus.connection import Bus
+from henshin_runtime.bus.requests import ask
 from henshin_runtime.settings import Settings
 
 ROOT = Path(__file__).parent.parent

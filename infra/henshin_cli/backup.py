@@ -30,13 +30,13 @@ from henshin_contracts import (
     decode,
 )
 from henshin_contracts.message import Message
-from henshin_runtime.buckets import BUCKETS
-from henshin_runtime.bus import Bus
-from henshin_runtime.controls import RESTORE, StopSwitch
+from henshin_runtime.bus.buckets import BUCKETS
+from henshin_runtime.bus.connection import Bus
+from henshin_runtime.bus.jetstream import Stored, Stream
+from henshin_runtime.bus.provision import provision
 from henshin_runtime.errors import Misconfigured, Refused
-from henshin_runtime.provision import provision
-from henshin_runtime.stream import Stored, Stream
-from henshin_runtime.tracing import stamp
+from henshin_runtime.stores.send_controls import RESTORE, StopSwitch
+from henshin_runtime.telemetry.tracing import stamp
 
 _AT_ONCE = 32
 

@@ -9,14 +9,14 @@ from pathlib import Path
 from rich.console import Console
 from rich.progress import Progress
 
-from henshin_cli.commands.cases import all_cases
+from henshin_cli.case_list import all_cases
+from henshin_cli.playbook.folder import read_playbook
 from henshin_cli.terminal import on_bus, print_json, print_table, say
 from henshin_contracts import Choice, Snapshot
-from henshin_decision_agent.shadow import Comparison, Past, decide_again, past
-from henshin_runtime.bus import Bus
+from henshin_decision_agent.evaluation.shadow import Comparison, Past, decide_again, past
+from henshin_runtime.bus.connection import Bus
 from henshin_runtime.errors import Refused
-from henshin_runtime.playbook_folder import read_playbook
-from henshin_runtime.playbooks import Playbooks
+from henshin_runtime.playbook.store import Playbooks
 
 
 def moment(since: str, now: datetime) -> datetime:

@@ -12,7 +12,7 @@ import typer
 from henshin_runtime.errors import Refused
 
 if TYPE_CHECKING:
-    from henshin_runtime.bus import Bus
+    from henshin_runtime.bus.connection import Bus
 
 T = TypeVar("T")
 
@@ -25,9 +25,9 @@ def on_bus(work: Callable[["Bus"], Awaitable[T]], environment: Mapping[str, str]
     import asyncio
     import logging
 
-    from henshin_runtime.bus import operator
+    from henshin_runtime.bus.connection import operator
+    from henshin_runtime.bus.jetstream import BusError
     from henshin_runtime.settings import Settings
-    from henshin_runtime.stream import BusError
 
     async def run() -> T:
         async with operator(Settings.read(environment)) as bus:

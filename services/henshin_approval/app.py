@@ -2,17 +2,19 @@
 
 from collections.abc import AsyncIterator
 
-from henshin_approval import console, gauges, parking
-from henshin_approval.autonomy import TrackRecord
-from henshin_approval.console.queue import Queue
-from henshin_approval.desk import Desk
-from henshin_approval.due import Due, attend
-from henshin_approval.erasure import Eraser, Subjects
+from henshin_approval import console
+from henshin_approval.cases import gauges, index
+from henshin_approval.cases import parked as parking
+from henshin_approval.cases.proofs import trace
+from henshin_approval.cases.queue import Queue
+from henshin_approval.chat.assistant_client import Relay
 from henshin_approval.export import export
-from henshin_approval.policy import Policy
-from henshin_approval.proofs import trace
-from henshin_approval.relay import Relay
-from henshin_approval.slack import wire_slack
+from henshin_approval.retention.erasure import Eraser, Subjects
+from henshin_approval.slack.router import wire_slack
+from henshin_approval.verdicts.expiry import Due, attend
+from henshin_approval.verdicts.policy import Policy
+from henshin_approval.verdicts.recorder import Desk
+from henshin_approval.verdicts.track_record import TrackRecord
 from henshin_contracts import Observed, Parked, Prepared, Resolved, Retried, Reviewed
 from henshin_contracts.chat import Chat, ChatReply
 from henshin_contracts.exports import ExportCases, ExportPiece
@@ -31,19 +33,18 @@ from henshin_contracts.requests import (
     ShowTrace,
     Trace,
 )
-from henshin_runtime import case_list
-from henshin_runtime.conversations import thread_key
-from henshin_runtime.keys import Signer
-from henshin_runtime.service import Service
-from henshin_runtime.statistics import Statistics
-from henshin_runtime.views import View
+from henshin_runtime.app.service import Service
+from henshin_runtime.signing.verdicts import Signer
+from henshin_runtime.stores.assistant_chats import thread_key
+from henshin_runtime.views.statistics import Statistics
+from henshin_runtime.views.view import View
 
 
 def wire(service: Service) -> None:
     view = View(
         service,
         [
-            case_list.CaseList(),
+            index.CaseList(),
             Due(),
             parking.ParkedCases(),
             Subjects(),
@@ -97,7 +98,7 @@ def wire(service: Service) -> None:
     @service.answers(ListCases)
     async def cases(request: ListCases) -> AsyncIterator[CasePage]:
         await view.caught_up()
-        for page in case_list.pages(view, request.state):
+        for page in index.pages(view, request.state):
             yield CasePage(cases=page)
 
     @service.answers(ExportCases)
@@ -109,9 +110,9 @@ def wire(service: Service) -> None:
     @service.answers(ShowTrace)
     async def traces(request: ShowTrace) -> AsyncIterator[Trace]:
         await view.caught_up()
-        for case in filter(None, map(view.case, case_list.find(view, request.id))):
+        for case in filter(None, map(view.case, index.find(view, request.id))):
             found = await trace(service.bus, case)
-            yield found.model_copy(update={"reason": case_list.with_progress(view, case.summary()).reason})
+            yield found.model_copy(update={"reason": index.with_progress(view, case.summary()).reason})
 
     @service.answers(ListParked)
     async def parked(_: ListParked) -> AsyncIterator[Parked]:

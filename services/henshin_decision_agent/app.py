@@ -15,16 +15,16 @@ from henshin_contracts import (
     Reviewed,
 )
 from henshin_contracts.requests import Trial, TryMail
-from henshin_decision_agent.allowance import Allowance
-from henshin_decision_agent.assistant import projections, wire_assistant
-from henshin_decision_agent.bounds import bounded
-from henshin_decision_agent.deciding import Deciding
-from henshin_decision_agent.memory import Exchanges, Memory
-from henshin_decision_agent.question import Question, Revision
-from henshin_decision_agent.scoring import language_of
-from henshin_runtime.service import Service
-from henshin_runtime.tracing import stamp
-from henshin_runtime.views import View
+from henshin_decision_agent.assistant.router import projections, wire_assistant
+from henshin_decision_agent.context.memory import Exchanges, Memory
+from henshin_decision_agent.decide.decider import Deciding
+from henshin_decision_agent.decide.question import Question, Revision
+from henshin_decision_agent.decide.stamping import bounded
+from henshin_decision_agent.model.draft_scores import language_of
+from henshin_decision_agent.model.token_budget import Allowance
+from henshin_runtime.app.service import Service
+from henshin_runtime.telemetry.tracing import stamp
+from henshin_runtime.views.view import View
 
 
 def wire(service: Service) -> None:

@@ -13,16 +13,16 @@ from henshin_contracts import (
     outcome_digest,
 )
 from henshin_contracts.requests import ReadBack, SentMessage
-from henshin_executor.delivery import Delivery
-from henshin_executor.fanout import Fanout
-from henshin_executor.filing import file_sent_mail
-from henshin_executor.gate import Approved, Ending, Gate
-from henshin_executor.preparing import Preparing
-from henshin_executor.smtp import Smtp
+from henshin_executor.bulk.fanout import Fanout
+from henshin_executor.prepare.rounds import Preparing
+from henshin_executor.send.delivery import Delivery
+from henshin_executor.send.holds import Approved, Ending, Gate
+from henshin_executor.send.sent_folder import file_sent_mail
+from henshin_executor.send.smtp import Smtp
+from henshin_runtime.app.service import Service
 from henshin_runtime.errors import Refused
-from henshin_runtime.keys import Verifier
 from henshin_runtime.mailboxes import sent_folder
-from henshin_runtime.service import Service
+from henshin_runtime.signing.verdicts import Verifier
 
 FORGED = Refusal(
     code="verdict_not_signed",

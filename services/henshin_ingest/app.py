@@ -4,12 +4,12 @@ from datetime import UTC, datetime
 
 from henshin_contracts.requests import Accepted, StartFollowUp, Submit
 from henshin_ingest.effects.routes import add_link_routes
-from henshin_ingest.inbox import follow_mailbox
-from henshin_ingest.intake import Intake
+from henshin_ingest.mail.intake import Intake
+from henshin_ingest.mail.poller import follow_mailbox
 from henshin_ingest.triggers.api import add_api
 from henshin_ingest.triggers.schedules import Schedules
-from henshin_runtime.files import UPLOADS
-from henshin_runtime.service import Service
+from henshin_runtime.app.service import Service
+from henshin_runtime.bus.files import UPLOADS
 
 
 def wire(service: Service) -> None:

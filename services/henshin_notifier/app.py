@@ -1,15 +1,15 @@
 """Notifier: reports results, bounces, parked messages and a silent inbox. It only ever appends."""
 
 from henshin_contracts import Notified, Observed, Parked, Settled
-from henshin_notifier.channel import Channel
-from henshin_notifier.inbox import watch_inbox
+from henshin_notifier.inbox_alerts import watch_inbox
 from henshin_notifier.notices import notice_of
+from henshin_notifier.slack import Channel
 from henshin_notifier.webhook import Webhook
-from henshin_runtime.logs import log
-from henshin_runtime.service import Service
+from henshin_runtime.app.service import Service
 from henshin_runtime.settings import BaseUrl, SettingsGroup
-from henshin_runtime.slack import Slack, SlackSettings
-from henshin_runtime.tracing import stamp
+from henshin_runtime.slack.client import Slack, SlackSettings
+from henshin_runtime.telemetry.logs import log
+from henshin_runtime.telemetry.tracing import stamp
 
 REPORTED: tuple[type[Settled | Observed | Parked], ...] = (Settled, Observed, Parked)
 

@@ -6,7 +6,7 @@ import httpx
 
 from henshin_notifier.notices import Notice
 from henshin_runtime.errors import Later, Refused
-from henshin_runtime.logs import log
+from henshin_runtime.telemetry.logs import log
 
 LONGEST_WAIT = 300
 

@@ -9,9 +9,9 @@ from statistics import median
 
 import pytest
 
-from henshin_approval.console.queue import Queue
-from henshin_runtime.case_list import CaseList
-from henshin_runtime.statistics import Statistics
+from henshin_approval.cases.index import CaseList
+from henshin_approval.cases.queue import Queue
+from henshin_runtime.views.statistics import Statistics
 from tests.console import Approver, past_case
 
 CASES = 100_000

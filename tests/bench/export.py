@@ -13,11 +13,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from zoneinfo import ZoneInfo
 
+from henshin_approval.cases.index import CaseList
 from henshin_approval.export import write
 from henshin_contracts import CaseSummary
 from henshin_contracts.exports import ExportFilter
-from henshin_runtime import views
-from henshin_runtime.case_list import CaseList
+from henshin_runtime.views import view as views
 
 AT = datetime(2026, 11, 15, tzinfo=UTC)
 

@@ -19,7 +19,7 @@ from types import SimpleNamespace
 from henshin_cli.local import servers
 from henshin_contracts import Prepared, Settled
 from henshin_contracts.requests import Resolve
-from henshin_runtime.requests import ask
+from henshin_runtime.bus.requests import ask
 from tests.campaigns import add_club, members, signal
 from tests.harness import Henshin, eventually, mail
 from tests.standins.smtp import SmtpServer

@@ -4,8 +4,8 @@ import asyncio
 from contextlib import suppress
 
 from henshin_contracts.identity import case_id
+from henshin_runtime.bus.jetstream import call
 from henshin_runtime.errors import Refused
-from henshin_runtime.stream import call
 from tests.harness import eventually
 
 _AT_ONCE = 200

@@ -12,8 +12,8 @@ from pathlib import Path
 
 from henshin_decision_agent.evaluation.menu import playbook_of
 from henshin_decision_agent.evaluation.report import Result, report
-from henshin_decision_agent.local import LocalDecider
-from henshin_runtime.examples import examples_in
+from henshin_decision_agent.local.decider import LocalDecider
+from henshin_runtime.playbook.examples import examples_in
 
 
 def read(path):

@@ -5,7 +5,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from henshin_contracts import Claimed, Observed, Parked, Prepared, Reviewed, Settled, outcome_digest
-from henshin_runtime.keys import Verifier
+from henshin_runtime.signing.verdicts import Verifier
 from tests.chaos.faults import Striker
 from tests.chaos.people import People, verdict_for
 from tests.chaos.stack import number_of

@@ -30,7 +30,7 @@ SHORT_CLAIM, SHORT_ACK_WAIT = 6, 2
 
 def shorten():
     """Must come before the consumer and the executor are imported."""
-    from henshin_runtime import provision
+    from henshin_runtime.bus import provision
 
     provision.ACK_WAIT = SHORT_ACK_WAIT
 
@@ -39,10 +39,10 @@ def instrument(folder, *, short, claim):
     from aiosmtplib.protocol import SMTPProtocol
 
     from henshin_contracts import Claimed, Settled
-    from henshin_executor import delivery
-    from henshin_executor.gate import Gate
-    from henshin_executor.smtp import Smtp
-    from henshin_runtime.journal import Journal
+    from henshin_executor.send import delivery
+    from henshin_executor.send.holds import Gate
+    from henshin_executor.send.smtp import Smtp
+    from henshin_runtime.bus.journal import Journal
 
     if short:
         delivery.CLAIM = timedelta(seconds=SHORT_CLAIM)

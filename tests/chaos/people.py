@@ -8,8 +8,8 @@ from itertools import count
 import nats.errors
 
 from henshin_contracts.requests import GiveVerdict, ListCases, Resolve, Submit
+from henshin_runtime.bus.requests import ask, replies
 from henshin_runtime.errors import Refused
-from henshin_runtime.requests import ask, replies
 from tests.chaos.stack import number_of
 from tests.harness import mail
 

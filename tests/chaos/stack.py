@@ -11,8 +11,8 @@ import httpx
 
 from henshin_cli.local import servers
 from henshin_contracts.subjects import SERVICES
-from henshin_runtime import provision
-from henshin_runtime.stream import BusError, call
+from henshin_runtime.bus import provision
+from henshin_runtime.bus.jetstream import BusError, call
 from tests.chaos.launcher import SHORT_ACK_WAIT, SHORT_CLAIM
 from tests.cluster import start_cluster
 from tests.harness import ROOT, Box, Henshin, eventually

@@ -5,7 +5,7 @@ import time
 from collections import defaultdict
 
 from henshin_contracts import Case, decode
-from henshin_runtime.keys import Verifier
+from henshin_runtime.signing.verdicts import Verifier
 from tests.chaos.faults import Striker
 from tests.chaos.judge import DOUBT_SECONDS, Evidence, at_rest
 from tests.chaos.people import People

@@ -6,7 +6,7 @@ from playwright.async_api import async_playwright, expect
 
 from henshin_cli.local import servers
 from henshin_contracts.subjects import SERVICES
-from henshin_runtime.web import serving
+from henshin_runtime.app.http import serving
 from tests.e2e.proofs import proofs_on_failure
 from tests.harness import ROOT, eventually, installed, mail
 from tests.standins.shop import Shop

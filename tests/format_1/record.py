@@ -12,8 +12,8 @@ import httpx
 from henshin_cli.backup import back_up
 from henshin_contracts import Answer
 from henshin_contracts.requests import Erase, Resolve, Retry
-from henshin_runtime.controls import Suppressions
-from henshin_runtime.requests import ask
+from henshin_runtime.bus.requests import ask
+from henshin_runtime.stores.send_controls import Suppressions
 from tests.harness import ROOT, eventually, mail
 from tests.standins.gemini import Gemini
 

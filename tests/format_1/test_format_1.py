@@ -9,10 +9,10 @@ import pytest
 
 from henshin_cli.backup import restore
 from henshin_contracts import Prepared, Resolved, Reviewed, decode, outcome_digest
-from henshin_runtime.bus import Bus
-from henshin_runtime.controls import StopSwitch, Suppressions
-from henshin_runtime.keys import Verifier
+from henshin_runtime.bus.connection import Bus
 from henshin_runtime.settings import Settings
+from henshin_runtime.signing.verdicts import Verifier
+from henshin_runtime.stores.send_controls import StopSwitch, Suppressions
 from tests.harness import ROOT
 
 HERE = Path(__file__).parent

@@ -9,10 +9,10 @@ import pytest
 from henshin_contracts import Reviewed
 from henshin_contracts.chat import Chat
 from henshin_contracts.requests import Erase
-from henshin_decision_agent.assistant import mail as mail_tools
-from henshin_runtime.conversations import Conversations, thread_key
+from henshin_decision_agent.assistant.tools import mail as mail_tools
+from henshin_runtime.bus.requests import ask, replies
 from henshin_runtime.errors import Refused
-from henshin_runtime.requests import ask, replies
+from henshin_runtime.stores.assistant_chats import Conversations, thread_key
 from tests.assistant import chat, gemini_fixture, offering_fixture, only  # noqa: F401
 from tests.harness import Ran, eventually, mail
 from tests.integration.test_erasure import SECRET, WHO, alone, files_holding  # noqa: F401

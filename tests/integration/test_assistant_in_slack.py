@@ -1,6 +1,6 @@
 from henshin_contracts import Reviewed
 from henshin_contracts.requests import Erase
-from henshin_runtime.requests import ask
+from henshin_runtime.bus.requests import ask
 from tests.assistant import PICTURE, gemini_fixture, offering_fixture  # noqa: F401
 from tests.harness import eventually
 from tests.standins.gemini import call, text

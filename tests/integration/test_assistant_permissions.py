@@ -1,9 +1,9 @@
 from henshin_contracts.requests import Erase
 from henshin_contracts.subjects import request_subject
-from henshin_runtime.bus import Bus
-from henshin_runtime.conversations import Conversations, thread_key
-from henshin_runtime.requests import ask
+from henshin_runtime.bus.connection import Bus
+from henshin_runtime.bus.requests import ask
 from henshin_runtime.settings import Settings
+from henshin_runtime.stores.assistant_chats import Conversations, thread_key
 from tests.assistant import chat, offering_fixture, only  # noqa: F401
 from tests.harness import eventually
 from tests.integration.test_deployment import compose, guarded  # noqa: F401

@@ -1,14 +1,14 @@
 from itertools import count
 
-from henshin_approval import autonomy
-from henshin_approval.autonomy import TrackRecord
-from henshin_approval.policy import Policy, Setback
-from henshin_cli.commands.replaying import redeliver
-from henshin_cli.services import build
+from henshin_approval.verdicts import track_record
+from henshin_approval.verdicts.policy import Policy, Setback
+from henshin_approval.verdicts.track_record import TrackRecord
+from henshin_cli.bootstrap import build
+from henshin_cli.commands.replay import redeliver
 from henshin_contracts import Observed, Prepared, Reviewed, event_subject
 from henshin_runtime.errors import Refused
-from henshin_runtime.tracing import stamp
-from henshin_runtime.views import View
+from henshin_runtime.telemetry.tracing import stamp
+from henshin_runtime.views.view import View
 from tests.harness import eventually, mail
 from tests.standins.slack_fixture import idle
 
@@ -50,7 +50,7 @@ async def test_the_right_is_earned_for_one_language_and_lost_at_a_complaint_or_d
     await earn(henshin)
 
     with monkeypatch.context() as patch:
-        patch.setattr(autonomy, "sampled", lambda *_: True)
+        patch.setattr(track_record, "sampled", lambda *_: True)
         sample = await arrives(henshin)
     await henshin.give(sample, "denied")
     assert (await arrives(henshin)).state == "awaiting_approval"

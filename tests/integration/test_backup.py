@@ -5,13 +5,13 @@ import pytest
 from henshin_cli.backup import back_up, restore
 from henshin_contracts import Notified
 from henshin_contracts.requests import Erase, ListParked, Retry
-from henshin_executor.delivery import Delivery
-from henshin_runtime import consumer
-from henshin_runtime.bus import Bus
-from henshin_runtime.controls import StopSwitch, Suppressions
+from henshin_executor.send.delivery import Delivery
+from henshin_runtime.app import middleware
+from henshin_runtime.bus.connection import Bus
+from henshin_runtime.bus.requests import ask, replies
 from henshin_runtime.errors import Refused
-from henshin_runtime.requests import ask, replies
 from henshin_runtime.settings import Settings
+from henshin_runtime.stores.send_controls import StopSwitch, Suppressions
 from tests.campaigns import add_club, members, signal
 from tests.harness import eventually, mail
 from tests.standins.slack_fixture import idle, slack_fixture  # noqa: F401
@@ -63,7 +63,7 @@ async def test_a_restore_neither_parks_a_message_twice_nor_revives_one_that_was_
     async def refuse(*_):
         raise Refused("broken", "It broke.")
 
-    monkeypatch.setattr(consumer, "FRESH", timedelta())
+    monkeypatch.setattr(middleware, "FRESH", timedelta())
     monkeypatch.setattr(Delivery, "deliver", refuse)
     await henshin.start()
     await henshin.waiting(mail(sender="gap@example.org"))

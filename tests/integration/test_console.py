@@ -6,9 +6,9 @@ import pytest
 
 from henshin_contracts import Choice, Deliberation, Draft, Observed, Parked, Received, Signal, ToolCall
 from henshin_contracts.requests import Erase
-from henshin_runtime.mailboxes.health import note_inbox
-from henshin_runtime.requests import ask
-from henshin_runtime.tracing import stamp
+from henshin_runtime.bus.requests import ask
+from henshin_runtime.stores.inbox_health import note_inbox
+from henshin_runtime.telemetry.tracing import stamp
 from tests.console import Approver, past_case
 from tests.harness import eventually, mail
 from tests.standins.smtp import DROP, SmtpServer

@@ -3,7 +3,7 @@ import asyncio
 import httpx
 import pytest
 
-from henshin_approval.console.access import Session
+from henshin_approval.console.sessions import Session
 from henshin_runtime.errors import Refused
 from tests.console import Approver, Page, sign_in_link
 from tests.harness import eventually

@@ -8,9 +8,9 @@ import pytest
 
 from henshin_contracts import Answer, Decided, Erased, Prepared
 from henshin_contracts.requests import TryMail
-from henshin_decision_agent import training
-from henshin_runtime.requests import ask
-from henshin_runtime.tracing import stamp
+from henshin_decision_agent.local import training
+from henshin_runtime.bus.requests import ask
+from henshin_runtime.telemetry.tracing import stamp
 from tests.harness import eventually, mail
 from tests.standins.gemini import Gemini, calls, decide, draft
 

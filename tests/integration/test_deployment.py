@@ -8,18 +8,18 @@ import subprocess
 
 import pytest
 
+from henshin_cli.bootstrap import build
 from henshin_cli.local import servers
 from henshin_cli.local.programs import program
-from henshin_cli.services import build
 from henshin_contracts import Answer, Reviewed
 from henshin_contracts.requests import Erase
 from henshin_contracts.subjects import SERVICES
-from henshin_runtime.bus import Bus
-from henshin_runtime.files import CHUNK
-from henshin_runtime.requests import ask
+from henshin_runtime.bus.connection import Bus
+from henshin_runtime.bus.files import CHUNK
+from henshin_runtime.bus.jetstream import BusError
+from henshin_runtime.bus.requests import ask
 from henshin_runtime.settings import Settings
-from henshin_runtime.stream import BusError
-from henshin_runtime.tracing import stamp
+from henshin_runtime.telemetry.tracing import stamp
 from tests.cluster import start_cluster
 from tests.harness import ROOT, Henshin, eventually, mail
 from tests.standins.gemini import Gemini

@@ -6,9 +6,9 @@ import pytest
 from henshin_cli.local import servers
 from henshin_contracts import Answer, Erased, Notified, Received
 from henshin_contracts.requests import Erase
-from henshin_runtime.controls import Suppressions
-from henshin_runtime.requests import ask
-from henshin_runtime.tracing import stamp
+from henshin_runtime.bus.requests import ask
+from henshin_runtime.stores.send_controls import Suppressions
+from henshin_runtime.telemetry.tracing import stamp
 from tests.harness import Henshin, eventually, mail
 from tests.standins.slack_fixture import card, idle, slack_fixture  # noqa: F401
 

@@ -4,8 +4,8 @@ import json
 import pytest
 from typer.testing import CliRunner
 
-from henshin_cli.commands.running import SAMPLE
 from henshin_cli.main import app
+from henshin_cli.sample import SAMPLE
 from henshin_contracts import Choice
 from henshin_decision_agent.evaluation.report import Result, report
 from tests.harness import ROOT

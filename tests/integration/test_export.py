@@ -4,7 +4,7 @@ import io
 import openpyxl
 
 from henshin_contracts.requests import Erase
-from henshin_runtime.requests import ask
+from henshin_runtime.bus.requests import ask
 from tests.assistant import chat, gemini_fixture, only  # noqa: F401
 from tests.console import Approver
 from tests.harness import eventually, mail

@@ -1,5 +1,6 @@
 import pytest
 
+from henshin_cli.playbook.folder import read_playbook
 from henshin_contracts import (
     Answer,
     Choice,
@@ -15,12 +16,11 @@ from henshin_contracts import (
 )
 from henshin_contracts.identity import member_id
 from henshin_contracts.requests import Cancel, Erase, Resolve
-from henshin_decision_agent.bounds import bounded
-from henshin_runtime.controls import StopSwitch, Suppressions
+from henshin_decision_agent.decide.stamping import bounded
+from henshin_runtime.bus.requests import ask
 from henshin_runtime.errors import Refused
-from henshin_runtime.playbook_folder import read_playbook
-from henshin_runtime.requests import ask
-from henshin_runtime.tracing import stamp
+from henshin_runtime.stores.send_controls import StopSwitch, Suppressions
+from henshin_runtime.telemetry.tracing import stamp
 from tests.campaigns import add_club, members, signal
 from tests.harness import eventually
 from tests.standins.smtp import DROP, SmtpServer

@@ -1,5 +1,5 @@
 from henshin_contracts import Received
-from henshin_runtime.controls import Suppressions
+from henshin_runtime.stores.send_controls import Suppressions
 from tests.harness import mail
 from tests.mails import bounce, complaint, raw
 

@@ -9,10 +9,10 @@ from typer.testing import CliRunner
 
 from henshin_cli.commands import mailbox as mailbox_commands
 from henshin_contracts import Observed, Received, Settled
-from henshin_executor.smtp import Smtp
+from henshin_executor.send.smtp import Smtp
 from henshin_runtime.errors import Refused
 from henshin_runtime.mailboxes import imap, imap_session, inbox_folder, oauth, sent_folder
-from henshin_runtime.mailboxes.health import inbox_outage
+from henshin_runtime.stores.inbox_health import inbox_outage
 from tests.dovecot import PASSWORD, Authority, Dovecot
 from tests.harness import eventually, mail
 from tests.standins.oauth import CLIENT_ID, CLIENT_SECRET, OAuthServer

@@ -5,10 +5,10 @@ import pytest
 from aiohttp import web
 
 from henshin_contracts import Notified, Observed, Received, Signal
-from henshin_notifier import inbox
-from henshin_runtime.controls import StopSwitch
-from henshin_runtime.mailboxes.health import note_inbox
-from henshin_runtime.tracing import stamp
+from henshin_notifier import inbox_alerts
+from henshin_runtime.stores.inbox_health import note_inbox
+from henshin_runtime.stores.send_controls import StopSwitch
+from henshin_runtime.telemetry.tracing import stamp
 from tests.harness import eventually, mail
 from tests.standins.slack import buttons
 from tests.standins.slack_fixture import card, idle, slack_fixture  # noqa: F401
@@ -74,7 +74,7 @@ async def test_slack_and_the_webhook_each_go_on_while_the_other_is_down(henshin,
 async def test_failures_parked_messages_and_a_silent_inbox_are_reported(
     henshin, slack, endpoint, outbox, monkeypatch
 ):
-    monkeypatch.setattr(inbox, "PATIENCE", timedelta())
+    monkeypatch.setattr(inbox_alerts, "PATIENCE", timedelta())
     outbox.api.put("/chaos", json={"Recipient": {"ErrorCode": 550, "Probability": 100}})
     endpoint.status = 404
     await henshin.start()

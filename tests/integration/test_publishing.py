@@ -1,4 +1,4 @@
-from henshin_runtime.playbook_folder import read_playbook
+from henshin_cli.playbook.folder import read_playbook
 from tests.harness import eventually
 
 

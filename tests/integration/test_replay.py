@@ -2,14 +2,14 @@ import sqlite3
 from contextlib import closing
 from datetime import timedelta
 
-from henshin_cli.commands.replaying import redeliver
+from henshin_cli.commands.replay import redeliver
 from henshin_contracts import Answer
 from henshin_contracts.requests import Retry
 from henshin_contracts.subjects import SERVICES
-from henshin_executor.delivery import Delivery
-from henshin_runtime import consumer
+from henshin_executor.send.delivery import Delivery
+from henshin_runtime.app import middleware
+from henshin_runtime.bus.requests import ask
 from henshin_runtime.errors import Refused
-from henshin_runtime.requests import ask
 from tests.harness import mail
 from tests.standins.gemini import Gemini
 from tests.standins.slack_fixture import idle, slack_fixture  # noqa: F401
@@ -63,7 +63,7 @@ async def test_a_replay_does_not_send_approved_mail_that_a_person_gave_up(henshi
     async def refuse(*_):
         raise Refused("broken", "It broke.")
 
-    monkeypatch.setattr(consumer, "FRESH", timedelta())
+    monkeypatch.setattr(middleware, "FRESH", timedelta())
     await henshin.start()
     case = await henshin.waiting()
     with monkeypatch.context() as patch:

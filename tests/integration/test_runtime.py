@@ -8,13 +8,14 @@ import pytest
 from henshin_cli.local import servers
 from henshin_contracts import Mail, Notified, Parked, Received
 from henshin_contracts.requests import ListParked, Retry
-from henshin_runtime import consumer, provision
+from henshin_runtime.app import middleware
+from henshin_runtime.app.service import Service
+from henshin_runtime.bus import provision
+from henshin_runtime.bus.files import CHUNK
+from henshin_runtime.bus.requests import ask, replies
 from henshin_runtime.errors import Later, Misconfigured, Refused
-from henshin_runtime.files import CHUNK
-from henshin_runtime.logs import JsonFormatter
-from henshin_runtime.requests import ask, replies
-from henshin_runtime.service import Service
-from henshin_runtime.tracing import stamp
+from henshin_runtime.telemetry.logs import JsonFormatter
+from henshin_runtime.telemetry.tracing import stamp
 from tests.harness import Henshin, eventually
 
 
@@ -59,7 +60,7 @@ async def test_files_of_any_length_come_back_whole_until_deleted(henshin):
 
 
 async def test_a_failing_message_is_retried_then_parked_then_retried_by_a_person(henshin, monkeypatch):
-    monkeypatch.setattr(consumer, "RETRY_DELAYS", (0.01, 0.01))
+    monkeypatch.setattr(middleware, "RETRY_DELAYS", (0.01, 0.01))
     calls, broken = [], True
 
     async def handler(event):
@@ -99,7 +100,7 @@ async def test_waiting_messages_do_not_block_fresh_ones(henshin):
 
 
 async def test_a_slow_handler_runs_once_and_finishes_through_a_stop(henshin, monkeypatch):
-    for module in (consumer, provision):
+    for module in (middleware, provision):
         monkeypatch.setattr(module, "ACK_WAIT", 2)
     steps = []
 
@@ -142,7 +143,7 @@ async def test_readiness_follows_the_consumer_and_a_lost_one_is_made_again(hensh
     async with httpx.AsyncClient(base_url=henshin.url("notifier")) as http:
         assert (await http.get("/healthz")).status_code == 200
         with monkeypatch.context() as patch:
-            patch.setattr(consumer, "create_consumer", lambda *_: asyncio.sleep(0))
+            patch.setattr(middleware, "create_consumer", lambda *_: asyncio.sleep(0))
             await henshin.bus.journal.stream.api("CONSUMER.DELETE", of="notifier-received")
             response = await http.get("/readyz")
         assert (response.status_code, list(response.json()["troubles"])) == (503, ["notifier-received"])
@@ -187,7 +188,7 @@ async def test_a_port_in_use_is_named(henshin):
 
 
 async def test_logs_are_json_with_the_trace_id_and_without_the_mail(henshin, monkeypatch):
-    monkeypatch.setattr(consumer, "RETRY_DELAYS", ())
+    monkeypatch.setattr(middleware, "RETRY_DELAYS", ())
     lines = []
     sink = logging.Handler()
     sink.emit = lambda record: lines.append(JsonFormatter("notifier").format(record))

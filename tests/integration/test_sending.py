@@ -3,6 +3,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from henshin_cli.playbook.folder import read_playbook
 from henshin_contracts import (
     Choice,
     Claimed,
@@ -18,15 +19,14 @@ from henshin_contracts import (
     Window,
 )
 from henshin_contracts.requests import Cancel, Resolve
-from henshin_decision_agent.bounds import bounded
-from henshin_executor.caps import HourlyCap
-from henshin_executor.composing import compose
-from henshin_runtime.controls import StopSwitch, Suppressions
-from henshin_runtime.keys import Signer
-from henshin_runtime.playbook_folder import read_playbook
-from henshin_runtime.requests import ask
+from henshin_decision_agent.decide.stamping import bounded
+from henshin_executor.send.caps import HourlyCap
+from henshin_executor.send.mime import compose
+from henshin_runtime.bus.requests import ask
 from henshin_runtime.settings import Settings
-from henshin_runtime.tracing import stamp
+from henshin_runtime.signing.verdicts import Signer
+from henshin_runtime.stores.send_controls import StopSwitch, Suppressions
+from henshin_runtime.telemetry.tracing import stamp
 from tests.harness import eventually
 from tests.standins.smtp import HANG, SmtpServer
 

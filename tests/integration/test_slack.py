@@ -5,15 +5,15 @@ from datetime import UTC, datetime, timedelta
 import pytest
 import yaml
 
-from henshin_approval.slack import reminders
-from henshin_approval.slack.board import Board
+from henshin_approval.slack.card_sync import Board
+from henshin_approval.slack.router import reminders
 from henshin_contracts import Answer, Notified, Prepared, Reviewed
-from henshin_runtime import slack_posts
-from henshin_runtime.controls import StopSwitch
 from henshin_runtime.errors import Later, Refused
-from henshin_runtime.slack import Slack, SlackSettings, check_slack
-from henshin_runtime.slack_blocks import plain, section
-from henshin_runtime.slack_posts import Place, Post, Posts
+from henshin_runtime.slack import posts as slack_posts
+from henshin_runtime.slack.blocks import plain, section
+from henshin_runtime.slack.client import Slack, SlackSettings, check_slack
+from henshin_runtime.slack.posts import Place, Post, Posts
+from henshin_runtime.stores.send_controls import StopSwitch
 from tests.harness import ROOT, eventually, mail
 from tests.standins.slack import APPROVER, CHANNEL, buttons
 from tests.standins.slack_fixture import card, idle, named, opened, slack_fixture  # noqa: F401

@@ -6,11 +6,11 @@ import pytest
 
 from henshin_contracts import Settled
 from henshin_contracts.requests import Resolve
-from henshin_executor import smtp as adapter
-from henshin_executor.composing import compose
-from henshin_executor.gate import Ending
-from henshin_executor.smtp import Smtp
-from henshin_runtime.requests import ask
+from henshin_executor.send import smtp as adapter
+from henshin_executor.send.holds import Ending
+from henshin_executor.send.mime import compose
+from henshin_executor.send.smtp import Smtp
+from henshin_runtime.bus.requests import ask
 from tests.commands import command
 from tests.dovecot import Authority
 from tests.harness import eventually, mail

@@ -11,14 +11,14 @@ import httpx
 import pytest
 
 from henshin_cli.local import servers
+from henshin_cli.playbook.folder import read_playbook
 from henshin_contracts import Erased, Playbook, Received, decode
 from henshin_ingest.effects.recording import CLICKS_KEPT
 from henshin_ingest.triggers.schedules import Schedules
-from henshin_runtime.controls import Suppressions
-from henshin_runtime.links import Links
-from henshin_runtime.playbook_folder import read_playbook
 from henshin_runtime.settings import Settings
-from henshin_runtime.tracing import stamp
+from henshin_runtime.signing.links import Links
+from henshin_runtime.stores.send_controls import Suppressions
+from henshin_runtime.telemetry.tracing import stamp
 from tests.campaigns import add_club, members
 from tests.harness import ROOT, eventually
 from tests.standins.smtp import SmtpServer

@@ -10,12 +10,13 @@ from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanE
 from henshin_contracts import Reviewed
 from henshin_contracts.chat import Offer, Prose, ToolStarted
 from henshin_contracts.requests import Erase
-from henshin_decision_agent.assistant import lease, meeting, supervisor
+from henshin_decision_agent.assistant.meetings import workflow as meeting
+from henshin_decision_agent.assistant.router import lease, supervisor
 from henshin_decision_agent.assistant.toolbox import Toolbox
 from henshin_decision_agent.assistant.workflows import workflow
-from henshin_runtime import service
+from henshin_runtime.app import service
+from henshin_runtime.bus.requests import ask
 from henshin_runtime.errors import Refused
-from henshin_runtime.requests import ask
 from tests.assistant import chat, gemini_fixture, only  # noqa: F401
 from tests.harness import ROOT, eventually, mail
 from tests.standins.gemini import call, decide, text

@@ -2,10 +2,10 @@
 
 import pytest
 
-import henshin_approval.slack
-from henshin_notifier import inbox
-from henshin_runtime import slack as adapter
-from henshin_runtime import slack_posts
+from henshin_approval.slack import router
+from henshin_notifier import inbox_alerts
+from henshin_runtime.slack import client as adapter
+from henshin_runtime.slack import posts
 from tests.harness import eventually
 from tests.standins.slack import APPROVER, Slack
 
@@ -13,11 +13,11 @@ from tests.standins.slack import APPROVER, Slack
 @pytest.fixture(name="slack")
 async def slack_fixture(henshin, monkeypatch):
     """Configures `henshin` with the approver `mika`. Waits are shortened on both sides."""
-    monkeypatch.setattr(slack_posts, "INTERVAL", 0.01)
-    monkeypatch.setattr(slack_posts, "SETTLING", 0.2)
+    monkeypatch.setattr(posts, "INTERVAL", 0.01)
+    monkeypatch.setattr(posts, "SETTLING", 0.2)
     monkeypatch.setattr(adapter, "BACKOFF", (0.2,))
-    monkeypatch.setattr(henshin_approval.slack, "REMINDER_SWEEP", 0.3)
-    monkeypatch.setattr(inbox, "SWEEP", 0.3)
+    monkeypatch.setattr(router, "REMINDER_SWEEP", 0.3)
+    monkeypatch.setattr(inbox_alerts, "SWEEP", 0.3)
     for name in ("HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy"):
         monkeypatch.delenv(name, raising=False)
     async with Slack(posts_per_second=1000, deadline=30) as slack:

@@ -6,13 +6,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from henshin_cli.commands.running import SAMPLE
-from henshin_decision_agent.allowance import Shares, with_share
-from henshin_decision_agent.guards import addresses_model, matching_rule
-from henshin_decision_agent.knowledge import Knowledge, passages
-from henshin_decision_agent.masking import Mask, clipped
-from henshin_decision_agent.scoring import language_of, scored
-from henshin_runtime.playbook_folder import read_playbook
+from henshin_cli.playbook.folder import read_playbook
+from henshin_cli.sample import SAMPLE
+from henshin_decision_agent.context.knowledge import Knowledge, passages
+from henshin_decision_agent.decide.guards import addresses_model, matching_rule
+from henshin_decision_agent.model.draft_scores import language_of, scored
+from henshin_decision_agent.model.masking import Mask, clipped
+from henshin_decision_agent.model.token_budget import Shares, with_share
 
 SNAPSHOT = read_playbook(SAMPLE / "playbook")
 

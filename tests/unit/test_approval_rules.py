@@ -7,11 +7,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from henshin_approval import autonomy
-from henshin_approval.policy import rule_for
 from henshin_approval.slack.cards import Card
 from henshin_approval.slack.forms import form
 from henshin_approval.slack.reminders import opening_today, reminder_time
+from henshin_approval.verdicts import track_record
+from henshin_approval.verdicts.policy import rule_for
 from henshin_contracts import (
     Attachment,
     Case,
@@ -33,7 +33,7 @@ from henshin_contracts import (
     Window,
 )
 from henshin_contracts.message import digest
-from henshin_runtime.tracing import stamp
+from henshin_runtime.telemetry.tracing import stamp
 from tests.standins.slack import buttons
 from tests.standins.slack_rules import Rejected, check_message, check_view, live, shown
 
@@ -64,21 +64,23 @@ def proposal(case="c", outcome=None, **changes):
 
 
 def test_the_bound_is_wilsons():
-    assert autonomy.lower_bound(81, 263) == pytest.approx(0.2553, abs=1e-4)
-    assert autonomy.lower_bound(0, 0) == autonomy.lower_bound(0, 20) == 0
-    assert [autonomy.approvals_to_go(0, changed, 0.95) for changed in (0, 1, 2)] == [73, 109, 140]
+    assert track_record.lower_bound(81, 263) == pytest.approx(0.2553, abs=1e-4)
+    assert track_record.lower_bound(0, 0) == track_record.lower_bound(0, 20) == 0
+    assert [track_record.approvals_to_go(0, changed, 0.95) for changed in (0, 1, 2)] == [73, 109, 140]
 
 
 @given(st.integers(0, 500), st.integers(0, 50), st.floats(0.01, 0.9999))
 def test_approvals_to_go_are_the_fewest_that_suffice(unchanged, changed, threshold):
-    more = autonomy.approvals_to_go(unchanged, unchanged + changed, threshold)
-    assert autonomy.lower_bound(unchanged + more, unchanged + changed + more) >= threshold
-    assert not more or autonomy.lower_bound(unchanged + more - 1, unchanged + changed + more - 1) < threshold
+    more = track_record.approvals_to_go(unchanged, unchanged + changed, threshold)
+    assert track_record.lower_bound(unchanged + more, unchanged + changed + more) >= threshold
+    assert (
+        not more or track_record.lower_bound(unchanged + more - 1, unchanged + changed + more - 1) < threshold
+    )
 
 
 def test_the_sample_is_the_stated_share():
-    assert 900 < sum(autonomy.sampled(digest(str(n)), 0.1) for n in range(10_000)) < 1100
-    assert autonomy.sampled("f" * 64, 1)
+    assert 900 < sum(track_record.sampled(digest(str(n)), 0.1) for n in range(10_000)) < 1100
+    assert track_record.sampled("f" * 64, 1)
 
 
 @pytest.mark.parametrize("ask", ["earned", "never"])
@@ -97,7 +99,7 @@ def test_flagged_mail_free_text_and_later_rounds_always_go_to_a_person(ask):
 
 
 def test_only_peoples_verdicts_count_and_each_version_and_decider_stands_alone():
-    db, record = sqlite3.connect(":memory:"), autonomy.TrackRecord()
+    db, record = sqlite3.connect(":memory:"), track_record.TrackRecord()
     db.executescript(record.schema)
     history = [
         ("approved", "slack:mika", {}),
@@ -114,7 +116,7 @@ def test_only_peoples_verdicts_count_and_each_version_and_decider_stands_alone()
         reviewed = Reviewed(**stamp(prepared.case), round=1, verdict=verdict, by=by, digest="")
         for _ in range(2):
             record.update(db, Case(prepared.case, (prepared, reviewed)))
-    found = autonomy.standings(SimpleNamespace(db=db), playbook())
+    found = track_record.standings(SimpleNamespace(db=db), playbook())
     assert [(one.decider, one.unchanged, one.verdicts) for one in found] == [
         ("google:gemini", 1, 1),
         ("local", 2, 3),

@@ -1,7 +1,7 @@
 import pytest
 
 from henshin_contracts.playbook import Argument
-from henshin_runtime.arguments import read_argument
+from henshin_runtime.playbook.arguments import read_argument
 
 
 @pytest.mark.parametrize(

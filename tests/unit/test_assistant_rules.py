@@ -8,13 +8,13 @@ from pydantic import ValidationError
 
 from henshin_approval.slack.chat_posts import own_words, post_of
 from henshin_contracts.chat import Export, ExportFilter, Offer, Preparation, Prose, ToolStarted
-from henshin_decision_agent.assistant.analysis import invented
-from henshin_decision_agent.assistant.calculator import evaluate, written
-from henshin_decision_agent.assistant.mail import cut
 from henshin_decision_agent.assistant.supervisor import recollection
-from henshin_decision_agent.masking import Mask
-from henshin_runtime.conversations import Turn
+from henshin_decision_agent.assistant.tools.analysis import invented
+from henshin_decision_agent.assistant.tools.calculator import evaluate, written
+from henshin_decision_agent.assistant.tools.mail import cut
+from henshin_decision_agent.model.masking import Mask
 from henshin_runtime.errors import Refused
+from henshin_runtime.stores.assistant_chats import Turn
 
 
 @pytest.mark.parametrize(

@@ -5,14 +5,14 @@ from zoneinfo import ZoneInfo
 import pytest
 from aiohttp import web
 
-from henshin_cli.commands.running import SAMPLE
+from henshin_cli.playbook.folder import read_playbook
+from henshin_cli.sample import SAMPLE
 from henshin_contracts.playbook import Hours
-from henshin_decision_agent.assistant.meeting import written
-from henshin_runtime import calendars
-from henshin_runtime.busy_times import BadCalendar, busy_times
-from henshin_runtime.calendars import free_slots, read_busy
+from henshin_decision_agent.assistant.meetings import calendars
+from henshin_decision_agent.assistant.meetings.busy_times import BadCalendar, busy_times
+from henshin_decision_agent.assistant.meetings.calendars import free_slots, read_busy
+from henshin_decision_agent.assistant.meetings.workflow import written
 from henshin_runtime.errors import Misconfigured, Refused
-from henshin_runtime.playbook_folder import read_playbook
 
 TOKYO = ZoneInfo("Asia/Tokyo")
 MARCH = datetime(2027, 3, 1, tzinfo=TOKYO), datetime(2027, 4, 1, tzinfo=TOKYO)

@@ -3,7 +3,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from henshin_runtime.stream import call
+from henshin_runtime.bus.jetstream import call
 
 
 async def test_a_stop_that_coincides_with_the_bus_answer_is_not_lost():

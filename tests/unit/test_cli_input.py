@@ -1,8 +1,8 @@
 import pytest
 
-from henshin_cli.commands.running import SAMPLE
-from henshin_cli.commands.submitting import mails_in
+from henshin_cli.commands.submit import mails_in
 from henshin_cli.local.stack import running
+from henshin_cli.sample import SAMPLE
 from henshin_runtime.errors import Misconfigured
 from tests.mails import raw
 

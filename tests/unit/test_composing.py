@@ -9,7 +9,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from henshin_contracts.triggers import Attachment
-from henshin_executor.composing import compose, on_the_wire
+from henshin_executor.send.mime import compose, on_the_wire
 from tests.commands import command
 
 NOW = datetime(2026, 4, 1, 9, tzinfo=UTC)

@@ -7,15 +7,15 @@ from string import Formatter
 import pytest
 
 from henshin_approval import console
-from henshin_approval.console import queue
-from henshin_approval.console.access import Seals, Ticket
+from henshin_approval.cases import queue
+from henshin_approval.cases.index import CaseList
 from henshin_approval.console.downloads import file_name
-from henshin_approval.console.voice import japanese
+from henshin_approval.console.formatter import japanese
+from henshin_approval.console.sessions import Seals, Ticket
 from henshin_contracts import Case, Erased, Usage
-from henshin_runtime.case_list import CaseList
-from henshin_runtime.statistics import ActionFigures, Statistics, report
-from henshin_runtime.tracing import stamp
-from henshin_runtime.words import browser_language
+from henshin_runtime.i18n import browser_language
+from henshin_runtime.telemetry.tracing import stamp
+from henshin_runtime.views.statistics import ActionFigures, Statistics, report
 from tests.console import past_case
 
 NOW = datetime(2026, 3, 2, 14, 30, tzinfo=UTC)

@@ -5,12 +5,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from henshin_contracts import Choice, Deliberation, Mail, Manifest, Received, Scope, Signal, Snapshot, Window
-from henshin_decision_agent.bounds import bounded
-from henshin_executor.caps import LEAD, turns
-from henshin_executor.checks import check_decision, check_fields, check_window
-from henshin_executor.filling import typed
-from henshin_executor.gate import by_the_clock
-from henshin_runtime.tracing import stamp
+from henshin_decision_agent.decide.stamping import bounded
+from henshin_executor.prepare.checks import check_decision, check_fields, check_window
+from henshin_executor.prepare.commands import typed
+from henshin_executor.send.caps import LEAD, turns
+from henshin_executor.send.holds import by_the_clock
+from henshin_runtime.telemetry.tracing import stamp
 
 SNAPSHOT = Snapshot(
     files={

@@ -8,9 +8,9 @@ import openpyxl
 import pytest
 
 from henshin_approval.export import sheets, write
+from henshin_approval.export.filters import read_filter
 from henshin_contracts.exports import ExportFilter
 from henshin_runtime.errors import Refused
-from henshin_runtime.export_filters import read_filter
 from tests.bench.export import fill
 
 TOKYO = ZoneInfo("Asia/Tokyo")

@@ -1,7 +1,7 @@
-from henshin_cli.checkup import examine
-from henshin_runtime import bus
-from henshin_runtime.playbook_checks import Checks
-from henshin_runtime.playbook_folder import read_playbook
+from henshin_cli.doctor import examine
+from henshin_cli.playbook.checks import Checks
+from henshin_cli.playbook.folder import read_playbook
+from henshin_runtime.bus import connection
 from tests.standins.smtp import SmtpServer
 
 
@@ -23,7 +23,7 @@ def test_a_playbook_with_one_action_is_told_to_add_examples_of_other_mail(tmp_pa
 
 
 async def test_doctor_fails_a_real_sent_folder_without_smtp_as_up_does(tmp_path, monkeypatch):
-    monkeypatch.setattr(bus, "PATIENCE", 0.3)
+    monkeypatch.setattr(connection, "PATIENCE", 0.3)
     async with SmtpServer() as other:
         environment = {
             "HENSHIN_PLAYBOOK": str(tmp_path),

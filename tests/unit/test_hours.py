@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from henshin_contracts.playbook import Day, Hours
 from henshin_runtime.errors import Misconfigured
-from henshin_runtime.hours import after_open_time, next_open
+from henshin_runtime.playbook.hours import after_open_time, next_open
 
 at = datetime.fromisoformat
 WEEK = get_args(Day)

@@ -6,9 +6,9 @@ import pytest
 from henshin_contracts.identity import address_key
 from henshin_ingest.effects.clicks import scanner_sign, with_case
 from henshin_runtime.errors import Misconfigured
-from henshin_runtime.keys import create_keys
-from henshin_runtime.links import Links
 from henshin_runtime.settings import Settings
+from henshin_runtime.signing.links import Links
+from henshin_runtime.signing.verdicts import create_keys
 
 EXPIRES = datetime(2030, 1, 1, tzinfo=UTC)
 BROWSER = {"user-agent": "Mozilla/5.0 (iPhone; CPU iPhone OS 18_0 like Mac OS X) Safari/604.1"}

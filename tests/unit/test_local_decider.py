@@ -1,12 +1,12 @@
 import pytest
 
-from henshin_cli.commands.running import SAMPLE
+from henshin_cli.playbook.folder import read_playbook
+from henshin_cli.sample import SAMPLE
 from henshin_contracts import Snapshot
 from henshin_contracts.playbook import Action
-from henshin_decision_agent.local import LocalDecider
 from henshin_decision_agent.local.arguments import arguments_for
+from henshin_decision_agent.local.decider import LocalDecider
 from henshin_decision_agent.local.sentences import plain, sentences
-from henshin_runtime.playbook_folder import read_playbook
 from tests.bench.intents import measure, read, with_strangers
 from tests.harness import shared
 

@@ -2,7 +2,7 @@ from datetime import UTC, date, datetime, timedelta
 
 import pytest
 
-from henshin_executor.smtp import Smtp
+from henshin_executor.send.smtp import Smtp
 from henshin_runtime.errors import Misconfigured
 from henshin_runtime.mailboxes import inbox_folder, sent_folder
 from henshin_runtime.mailboxes.imap_cursor import advanced, placed

@@ -12,15 +12,15 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
-from henshin_cli.commands.running import SAMPLE
+from henshin_cli.playbook.folder import read_playbook
+from henshin_cli.sample import SAMPLE
 from henshin_contracts import Mail, Signal
-from henshin_decision_agent.deciding import Deciding
+from henshin_decision_agent.decide.decider import Deciding
+from henshin_decision_agent.decide.question import Question
+from henshin_decision_agent.evaluation.offline import offline_decider
 from henshin_decision_agent.model import check_model
-from henshin_decision_agent.offline import offline_decider
-from henshin_decision_agent.question import Question
 from henshin_runtime.errors import Misconfigured, Refused
-from henshin_runtime.playbook_folder import read_playbook
-from henshin_runtime.tracing import tracer
+from henshin_runtime.telemetry.tracing import tracer
 from tests.standins import gemini as says
 from tests.standins.gemini import Gemini, call, calls, decide, draft
 

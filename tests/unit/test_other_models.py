@@ -7,12 +7,12 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer as Server
 
-from henshin_cli.commands.running import SAMPLE
+from henshin_cli.playbook.folder import read_playbook
+from henshin_cli.sample import SAMPLE
 from henshin_contracts import Mail
-from henshin_decision_agent.deciding import Deciding
-from henshin_decision_agent.offline import offline_decider
+from henshin_decision_agent.decide.decider import Deciding
+from henshin_decision_agent.evaluation.offline import offline_decider
 from henshin_runtime.errors import Misconfigured
-from henshin_runtime.playbook_folder import read_playbook
 
 STEPS = [
     ("lookup", {"source": "orders", "key": "A-1002"}),

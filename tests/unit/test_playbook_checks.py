@@ -3,11 +3,11 @@ import shutil
 import pytest
 from typer.testing import CliRunner
 
-from henshin_cli.commands.running import SAMPLE
 from henshin_cli.main import app
+from henshin_cli.playbook.folder import read_playbook
+from henshin_cli.sample import SAMPLE
+from henshin_executor.prepare.templates import compile_template
 from henshin_runtime.errors import Misconfigured
-from henshin_runtime.playbook_folder import read_playbook
-from henshin_runtime.templates import compile_template
 
 TOML = "playbook.toml"
 STATUS = "templates/send_order_status/v1.en.j2"

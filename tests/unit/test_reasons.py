@@ -3,9 +3,9 @@ import re
 
 import pytest
 
-from henshin_approval.words import explain
+from henshin_approval.i18n import explain
 from henshin_contracts.transitions import TRANSITIONS, WITHDRAWAL_REASONS
-from henshin_runtime.reasons import JAPANESE, translated
+from henshin_runtime.i18n.stored_reasons import JAPANESE, translated
 from tests.harness import ROOT
 
 FIELD = re.compile(r"\{[^}]*\}")
@@ -26,7 +26,9 @@ def sentences_in(path):
 
 def test_every_fixed_reason_of_a_state_a_rule_or_the_local_decider_has_japanese():
     agent = "services/henshin_decision_agent"
-    reasons = [one for name in ("deciding", "local/__init__") for one in sentences_in(f"{agent}/{name}.py")]
+    reasons = [
+        one for name in ("decide/decider", "local/decider") for one in sentences_in(f"{agent}/{name}.py")
+    ]
     assert len(reasons) > 10
     reasons += [FIELD.sub("7", one.reason) for one in TRANSITIONS.values() if one.reason[-1] == "."]
     reasons += WITHDRAWAL_REASONS.values()

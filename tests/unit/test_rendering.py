@@ -6,7 +6,14 @@ from hypothesis import strategies as st
 from selectolax.lexbor import LexborHTMLParser
 
 from henshin_contracts import Snapshot
-from henshin_executor.rendering import as_html, fill_link, one_line, render, reply_subject, with_footer
+from henshin_executor.prepare.rendering import (
+    as_html,
+    fill_link,
+    one_line,
+    render,
+    reply_subject,
+    with_footer,
+)
 
 LINK, STOP = "https://mail.example.com/l/a.1", "https://mail.example.com/u/b.2"
 words = st.text(st.characters(codec="utf-8", exclude_characters="\x00"))

@@ -4,8 +4,8 @@ import pytest
 from pydantic import ValidationError
 
 from henshin_contracts.playbook import Segment, Source
-from henshin_executor.recipients import recipient_of
-from henshin_executor.segments import select
+from henshin_executor.prepare.recipients import recipient_of
+from henshin_executor.prepare.segments import select
 
 NOW = datetime.fromisoformat("2027-01-10T08:00+09:00")
 THREE_DAYS = {"min_days_ago": 3, "max_days_ago": 3}

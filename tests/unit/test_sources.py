@@ -5,10 +5,10 @@ import pytest
 from aiohttp import web
 
 from henshin_contracts.playbook import Source
-from henshin_runtime import http_source
 from henshin_runtime.errors import Refused
 from henshin_runtime.sources import Sources
-from henshin_runtime.tables import parse_table
+from henshin_runtime.sources import http as http_source
+from henshin_runtime.sources.csv_tables import parse_table
 
 ORDERS = Source(csv="orders.csv", key="Order ID", owner="EMAIL")
 

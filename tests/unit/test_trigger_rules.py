@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
-from henshin_cli.commands.running import SAMPLE
+from henshin_cli.sample import SAMPLE
 from henshin_contracts import Playbook
 from henshin_contracts.playbook import Trigger, TriggerField
 from henshin_ingest.triggers import payload

@@ -1,29 +1,21 @@
 """Commands that show cases."""
 
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from henshin_cli import explaining
+from henshin_cli import explain
+from henshin_cli.case_list import all_cases
 from henshin_cli.terminal import AsJson, on_bus, print_json, print_table, say
 from henshin_runtime.errors import Refused
 
 if TYPE_CHECKING:
     from henshin_contracts import CaseSummary
     from henshin_contracts.requests import Trace
-    from henshin_runtime.bus import Bus
+    from henshin_runtime.bus.connection import Bus
 
 app = typer.Typer()
-
-
-async def all_cases(bus: "Bus", state: str | None = None) -> AsyncIterator["CaseSummary"]:
-    from henshin_contracts.requests import ListCases
-    from henshin_runtime.requests import replies
-
-    async for page in replies(bus, ListCases.model_validate({"state": state})):
-        for case in page.cases:
-            yield case
 
 
 def print_cases(cases: Iterable["CaseSummary"]) -> None:
@@ -62,7 +54,7 @@ def cases(
 def trace(name: Annotated[str, typer.Argument(metavar="ID")], as_json: AsJson = False) -> None:
     """Explain the cases that a case id, trace id, Message-ID or address names."""
     from henshin_contracts.requests import ShowTrace
-    from henshin_runtime.requests import replies
+    from henshin_runtime.bus.requests import replies
 
     async def run(bus: "Bus") -> None:
         traces = []
@@ -72,7 +64,7 @@ def trace(name: Annotated[str, typer.Argument(metavar="ID")], as_json: AsJson = 
             else:
                 traces.append(found)
         if len(traces) > 1:
-            say("\n".join(explaining.overview(traces)))
+            say("\n".join(explain.overview(traces)))
         elif traces:
             _print_trace(traces[0])
 
@@ -81,9 +73,9 @@ def trace(name: Annotated[str, typer.Argument(metavar="ID")], as_json: AsJson = 
 
 def _gist(event: dict[str, Any]) -> str:
     if event.get("event") == "received":
-        return explaining.origin(event)
+        return explain.origin(event)
     if event.get("event") == "observed":
-        return explaining.effect(event)
+        return explain.effect(event)
     inner = event.get("choice") or event.get("outcome") or {}
     names = ("subject", "action", "to", "verdict", "result", "resolution", "by", "what", "reason")
     return "  ".join(str(value) for name in names if (value := (event | inner).get(name)))
@@ -99,7 +91,7 @@ def _print_trace(found: "Trace") -> None:
         "decision": _gist(found.decision or {}),
         "command": f"{command.get('template', command.get('action'))} to {recipient}",
         "message": found.message and f"{found.message.message_id} ({found.message.source.replace('_', ' ')})",
-        "effects": ", ".join(map(explaining.effect, found.effects)),
+        "effects": ", ".join(map(explain.effect, found.effects)),
     }
     say()
     for proof, text in proofs.items():

@@ -17,7 +17,7 @@ def doctor(as_json: AsJson = False) -> None:
     import asyncio
     import logging
 
-    from henshin_cli.checkup import examine
+    from henshin_cli.doctor import examine
 
     logging.disable(logging.WARNING)
     findings = asyncio.run(examine(os.environ))

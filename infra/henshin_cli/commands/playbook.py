@@ -25,8 +25,8 @@ def _configured() -> Path:
 @playbook.command()
 def check(folder: Folder = None) -> None:
     """Find what would stop a publish. Needs no servers."""
-    from henshin_runtime.playbook_checks import Checks
-    from henshin_runtime.playbook_folder import read_playbook
+    from henshin_cli.playbook.checks import Checks
+    from henshin_cli.playbook.folder import read_playbook
 
     folder = folder or _configured()
     snapshot = read_playbook(folder)
@@ -46,9 +46,9 @@ def preview(
     """Show the mail that an action sends, in each language. Sends nothing."""
     import asyncio
 
-    from henshin_cli.previews import previews
-    from henshin_runtime.examples import suggestion
-    from henshin_runtime.playbook_folder import read_playbook
+    from henshin_cli.playbook.folder import read_playbook
+    from henshin_cli.playbook.previews import previews
+    from henshin_runtime.playbook.examples import suggestion
     from henshin_runtime.sources import Sources
 
     folder = _configured()
@@ -78,8 +78,8 @@ def preview(
 @playbook.command()
 def publish() -> None:
     """Check the playbook and make it the current one. Running services take it up."""
-    from henshin_runtime.playbook_folder import read_playbook
-    from henshin_runtime.playbooks import Playbooks
+    from henshin_cli.playbook.folder import read_playbook
+    from henshin_runtime.playbook.store import Playbooks
 
     snapshot = read_playbook(_configured())
     on_bus(lambda bus: Playbooks(bus).publish(snapshot))
@@ -89,7 +89,7 @@ def publish() -> None:
 @playbook.command()
 def rollback() -> None:
     """Return to the playbook that was current before this one."""
-    from henshin_runtime.playbooks import Playbooks
+    from henshin_runtime.playbook.store import Playbooks
 
     digest = on_bus(lambda bus: Playbooks(bus).roll_back())
     say(f"Playbook {digest[:12]} is the current one again.")

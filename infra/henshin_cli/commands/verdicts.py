@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from henshin_cli.commands.cases import all_cases
+from henshin_cli.case_list import all_cases
 from henshin_cli.terminal import on_bus, say, user
 from henshin_runtime.errors import Refused
 
 if TYPE_CHECKING:
     from henshin_contracts.requests import Proposal
-    from henshin_runtime.bus import Bus
+    from henshin_runtime.bus.connection import Bus
 
 app = typer.Typer()
 
@@ -79,7 +79,7 @@ def resolve(
 ) -> None:
     """Answer an unknown, failed or withheld delivery."""
     from henshin_contracts.requests import Resolve
-    from henshin_runtime.requests import ask
+    from henshin_runtime.bus.requests import ask
 
     if resolution not in ("was-sent", "send-again", "abandon"):
         raise Refused("usage", "Say was-sent, send-again or abandon.")
@@ -93,7 +93,7 @@ def resolve(
 def cancel(case: str) -> None:
     """Stop an approved send. Mail that has gone out stays out."""
     from henshin_contracts.requests import Cancel
-    from henshin_runtime.requests import ask
+    from henshin_runtime.bus.requests import ask
 
     say(f"{on_bus(lambda bus: ask(bus, Cancel(case=case, user=user()))).case}  cancelled")
 
@@ -102,7 +102,7 @@ def _decide(question: str, targets: list[str] | None, everything: bool, yes: boo
     import asyncio
 
     from henshin_contracts.requests import GiveVerdict, ShowProposal
-    from henshin_runtime.requests import ask
+    from henshin_runtime.bus.requests import ask
 
     if bool(targets) == everything:
         raise Refused("usage", "Name the cases, or give --all.")

@@ -12,17 +12,17 @@ from typing import TypeVar
 
 import httpx
 
-from henshin_cli.commands.cases import all_cases
-from henshin_cli.commands.running import SAMPLE
+from henshin_cli.case_list import all_cases
 from henshin_cli.local.servers import HOST
 from henshin_cli.local.stack import Stack
+from henshin_cli.sample import SAMPLE
 from henshin_cli.terminal import say, user
 from henshin_contracts import CaseSummary
 from henshin_contracts.requests import GiveVerdict
 from henshin_contracts.subjects import SERVICES
-from henshin_runtime.bus import Bus
+from henshin_runtime.bus.connection import Bus
+from henshin_runtime.bus.requests import ask
 from henshin_runtime.errors import Refused
-from henshin_runtime.requests import ask
 
 T = TypeVar("T")
 

@@ -10,13 +10,13 @@ from pathlib import Path
 
 import httpx
 
+from henshin_cli.bootstrap import set_up
 from henshin_cli.local import servers
 from henshin_cli.local.servers import HOST, Process, free_port, is_free
-from henshin_cli.services import set_up
+from henshin_cli.playbook.folder import read_playbook
 from henshin_cli.terminal import on_bus, say
 from henshin_contracts.subjects import SERVICES
 from henshin_runtime.errors import Misconfigured
-from henshin_runtime.playbook_folder import read_playbook
 from henshin_runtime.settings import Environment, Settings
 
 _TRACING = (

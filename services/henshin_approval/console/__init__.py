@@ -1,26 +1,27 @@
 """The web console: server-rendered pages on the approval service's port."""
 
-from henshin_approval.console import (
-    case_page,
-    chat_page,
-    deciding,
-    exporting,
+from henshin_approval.chat.assistant_client import Relay
+from henshin_approval.console.pages import (
+    case,
+    chat,
+    export,
     live,
-    queue_page,
-    reports,
-    signing_in,
+    queue,
+    sign_in,
+    statistics,
+    try_mail,
+    verdicts,
 )
 from henshin_approval.console.site import Site
-from henshin_approval.desk import Desk
-from henshin_approval.relay import Relay
-from henshin_runtime.service import Service
-from henshin_runtime.views import View
+from henshin_approval.verdicts.recorder import Desk
+from henshin_runtime.app.service import Service
+from henshin_runtime.views.view import View
 
 
 def mount(service: Service, view: View, desk: Desk, relay: Relay) -> Site:
     """The view needs the projections `CaseList`, `Queue`, `Statistics` and `TrackRecord`."""
     site = Site(service, view, desk)
-    for pages in (signing_in, live, queue_page, case_page, deciding, exporting, reports):
+    for pages in (sign_in, live, queue, case, verdicts, export, statistics, try_mail):
         pages.add_to(site)
-    chat_page.add_to(site, relay)
+    chat.add_to(site, relay)
     return site

@@ -23,19 +23,19 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 from starlette.staticfiles import StaticFiles
 
-from henshin_approval.console.access import Access, Ticket
 from henshin_approval.console.downloads import file_name
-from henshin_approval.console.voice import Voice
-from henshin_approval.desk import Desk
+from henshin_approval.console.formatter import Voice
+from henshin_approval.console.sessions import Access, Ticket
+from henshin_approval.verdicts.recorder import Desk
 from henshin_contracts import Case, Unreadable
 from henshin_contracts.message import digest
-from henshin_runtime.controls import StopSwitch
+from henshin_runtime.app.service import Service
+from henshin_runtime.bus.jetstream import BusError
 from henshin_runtime.errors import Refused
-from henshin_runtime.service import Service
+from henshin_runtime.i18n import browser_language
 from henshin_runtime.settings import BaseUrl, SettingsGroup
-from henshin_runtime.stream import BusError
-from henshin_runtime.views import View
-from henshin_runtime.words import browser_language
+from henshin_runtime.stores.send_controls import StopSwitch
+from henshin_runtime.views.view import View
 
 Handler = Callable[["Visit"], Awaitable[Response]]
 Endpoint = Callable[[Request], Awaitable[Response]]

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import NamedTuple
 
-from henshin_approval.console.voice import Voice
+from henshin_approval.console.formatter import Voice
 from henshin_contracts import (
     ESCALATE,
     Assigned,

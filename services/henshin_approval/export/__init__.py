@@ -11,8 +11,8 @@ from zoneinfo import ZoneInfo
 from henshin_approval.export import rows, sheets
 from henshin_contracts.exports import ExportFilter
 from henshin_runtime.errors import Refused
-from henshin_runtime.tracing import span
-from henshin_runtime.views import View, read_only
+from henshin_runtime.telemetry.tracing import span
+from henshin_runtime.views.view import View, read_only
 
 _PIECE = 256 * 1024
 # One at a time, beside the event loop, so that no verdict waits for an export.

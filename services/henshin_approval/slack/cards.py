@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from henshin_approval.i18n import FLAGS, VERDICTS, explain
 from henshin_approval.slack.phrases import person, say
-from henshin_approval.words import FLAGS, VERDICTS, explain
 from henshin_contracts import (
     Case,
     Command,
@@ -18,7 +18,8 @@ from henshin_contracts import (
     Reviewed,
     Signal,
 )
-from henshin_runtime.slack_blocks import (
+from henshin_runtime.i18n import word
+from henshin_runtime.slack.blocks import (
     Block,
     case_link,
     channel_language,
@@ -29,8 +30,7 @@ from henshin_runtime.slack_blocks import (
     plain,
     section,
 )
-from henshin_runtime.slack_posts import Post
-from henshin_runtime.words import word
+from henshin_runtime.slack.posts import Post
 
 BODY = 2500
 HEAD = 600

@@ -2,11 +2,11 @@
 
 import re
 
+from henshin_approval.export.filters import export_url
+from henshin_approval.i18n import explain
 from henshin_approval.slack.phrases import say
-from henshin_approval.words import explain
 from henshin_contracts.chat import Export, Offer, Part, Prose, Reopened, Setback
-from henshin_runtime.export_filters import export_url
-from henshin_runtime.slack_blocks import (
+from henshin_runtime.slack.blocks import (
     SECTION,
     Block,
     case_link,
@@ -17,7 +17,7 @@ from henshin_runtime.slack_blocks import (
     plain,
     section,
 )
-from henshin_runtime.slack_posts import Post
+from henshin_runtime.slack.posts import Post
 
 CONFIRM = "confirm_offer"
 

@@ -3,7 +3,7 @@
 from henshin_approval.slack.phrases import say
 from henshin_approval.slack.socket import Payload
 from henshin_contracts import Case, Command, Prepared
-from henshin_runtime.slack_blocks import Block, case_link, context, length, markup, plain, section
+from henshin_runtime.slack.blocks import Block, case_link, context, length, markup, plain, section
 
 LONGEST_INPUT = 3000
 

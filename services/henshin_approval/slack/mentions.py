@@ -7,25 +7,25 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
 from functools import partial
 
+from henshin_approval.chat.assistant_client import Follow, Relay, with_failure
 from henshin_approval.export import export
-from henshin_approval.relay import Follow, Relay, with_failure
-from henshin_approval.slack.board import Board
+from henshin_approval.slack.card_sync import Board
 from henshin_approval.slack.chat_posts import own_words, post_of
-from henshin_approval.slack.clicks import Member, approver
+from henshin_approval.slack.interactions import Member, approver
 from henshin_approval.slack.phrases import say
 from henshin_approval.slack.socket import Ack, Payload
 from henshin_approval.slack.uploads import upload
 from henshin_contracts import Notified
 from henshin_contracts.chat import ChatReply, Export, Offer, Setback
 from henshin_contracts.message import Message, digest
-from henshin_runtime.conversations import thread_key
+from henshin_runtime.app.service import Service
 from henshin_runtime.errors import Later, Refused
-from henshin_runtime.service import Service
-from henshin_runtime.slack import SlackUnavailable
-from henshin_runtime.slack_blocks import escape
-from henshin_runtime.slack_posts import WHERE, Place, Posts
-from henshin_runtime.tracing import stamp
-from henshin_runtime.views import View
+from henshin_runtime.slack.blocks import escape
+from henshin_runtime.slack.client import SlackUnavailable
+from henshin_runtime.slack.posts import WHERE, Place, Posts
+from henshin_runtime.stores.assistant_chats import thread_key
+from henshin_runtime.telemetry.tracing import stamp
+from henshin_runtime.views.view import View
 
 # Slack drops a status after two minutes, and at each post.
 _STATUS_SECONDS = 60

@@ -1,8 +1,8 @@
 """What only Slack says, in English and Japanese."""
 
 from henshin_contracts import Playbook
-from henshin_runtime.slack_blocks import escape
-from henshin_runtime.words import Words, word
+from henshin_runtime.i18n import Words, word
+from henshin_runtime.slack.blocks import escape
 
 PHRASES: Words = {
     "command": ("Reply to approve", "返信案の承認"),

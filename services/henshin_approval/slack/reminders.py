@@ -5,17 +5,17 @@ from datetime import UTC, datetime, time, timedelta
 from itertools import takewhile
 from zoneinfo import ZoneInfo
 
+from henshin_approval.i18n import STATES
 from henshin_approval.slack.phrases import person, say
-from henshin_approval.words import STATES
 from henshin_contracts import CaseSummary, Notified, Playbook, Reviewed
+from henshin_runtime.app.service import Service
 from henshin_runtime.errors import Later, Refused
-from henshin_runtime.hours import after_open_time, open_spans
-from henshin_runtime.service import Service
-from henshin_runtime.slack_blocks import case_link, channel_language, markup, moment, section
-from henshin_runtime.slack_posts import WHERE, Place, Post, Posts
-from henshin_runtime.tracing import span
-from henshin_runtime.views import View
-from henshin_runtime.words import word
+from henshin_runtime.i18n import word
+from henshin_runtime.playbook.hours import after_open_time, open_spans
+from henshin_runtime.slack.blocks import case_link, channel_language, markup, moment, section
+from henshin_runtime.slack.posts import WHERE, Place, Post, Posts
+from henshin_runtime.telemetry.tracing import span
+from henshin_runtime.views.view import View
 
 LISTED = 15
 _STUCK = "state IN ('escalated', 'delivery_unknown', 'failed', 'parked') AND received_at < ?"

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from prometheus_client import Gauge
 
 from henshin_runtime.errors import Refused
-from henshin_runtime.logs import log
-from henshin_runtime.slack import TIMEOUT, Slack, SlackUnavailable
+from henshin_runtime.slack.client import TIMEOUT, Slack, SlackUnavailable
+from henshin_runtime.telemetry.logs import log
 
 if TYPE_CHECKING:
     from slack_sdk.socket_mode.async_client import AsyncBaseSocketModeClient

@@ -2,7 +2,7 @@
 
 from henshin_approval.export import Exported
 from henshin_runtime.errors import Refused
-from henshin_runtime.slack import TIMEOUT, Slack
+from henshin_runtime.slack.client import TIMEOUT, Slack
 
 
 async def upload(slack: Slack, made: Exported, name: str, channel: str, thread: str) -> None:

@@ -6,9 +6,9 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
 from henshin_contracts.message import Message
-from henshin_runtime.bus import Bus
+from henshin_runtime.bus.connection import Bus
+from henshin_runtime.bus.jetstream import BusError
 from henshin_runtime.errors import Refused
-from henshin_runtime.stream import BusError
 
 SECONDS = 20.0
 

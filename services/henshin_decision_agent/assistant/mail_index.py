@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from henshin_contracts import Case, Mail, Member, Received, Signal, State
 from henshin_contracts.triggers import UNREADABLE
-from henshin_runtime.search import SEARCHED_LETTERS, folded, search_terms
+from henshin_runtime.views.search import SEARCHED_LETTERS, folded, search_terms
 
 
 def readable(mail: Mail) -> bool:

@@ -6,19 +6,20 @@ from collections.abc import AsyncIterator
 from pydantic_ai import Agent
 
 from henshin_contracts.chat import ChatReply, Consult, Export, Offer, Prose, Setback, ToolStarted
-from henshin_decision_agent.allowance import Allowance
-from henshin_decision_agent.assistant import analysis, calculator, export, mail, meeting
-from henshin_decision_agent.assistant.errand import Errand
+from henshin_decision_agent.assistant.context import Errand
+from henshin_decision_agent.assistant.meetings import workflow
 from henshin_decision_agent.assistant.toolbox import Toolbox
-from henshin_decision_agent.masking import clipped
+from henshin_decision_agent.assistant.tools import analysis, calculator, export, mail
+from henshin_decision_agent.model.masking import clipped
 from henshin_decision_agent.model.prompts import as_lines, section
 from henshin_decision_agent.model.providers import Connection
-from henshin_decision_agent.model.sitting import Sitting
-from henshin_runtime.conversations import Conversations, Pending, Turn
+from henshin_decision_agent.model.session import Sitting
+from henshin_decision_agent.model.token_budget import Allowance
+from henshin_runtime.app.service import Service
 from henshin_runtime.errors import Refused
-from henshin_runtime.service import Service
-from henshin_runtime.tracing import span
-from henshin_runtime.views import View
+from henshin_runtime.stores.assistant_chats import Conversations, Pending, Turn
+from henshin_runtime.telemetry.tracing import span
+from henshin_runtime.views.view import View
 
 INSTRUCTIONS = """\
 You assist the team that answers a support mailbox. Do what the section "Request" asks, with your tools.
@@ -38,7 +39,7 @@ _LONGEST_MEMORY = 12_000
 
 def standard_toolbox() -> Toolbox:
     toolbox = Toolbox()
-    for tools in (mail, calculator, analysis, export, meeting):
+    for tools in (mail, calculator, analysis, export, workflow):
         tools.add_to(toolbox)
     return toolbox
 

@@ -18,9 +18,9 @@ from pydantic_core import to_jsonable_python
 from pydantic_core.core_schema import WithDefaultSchema
 
 from henshin_contracts.chat import ToolEnded, ToolStarted
-from henshin_decision_agent.assistant.errand import Errand
+from henshin_decision_agent.assistant.context import Errand
 from henshin_runtime.errors import Refused
-from henshin_runtime.tracing import span
+from henshin_runtime.telemetry.tracing import span
 
 F = TypeVar("F", bound=Callable[..., Awaitable[Any]])
 Confirmed = Callable[[Errand, JsonValue], Awaitable[None]]

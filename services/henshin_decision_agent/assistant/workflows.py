@@ -13,11 +13,11 @@ from pydantic import BaseModel, JsonValue, TypeAdapter
 from pydantic_ai import RunContext
 
 from henshin_contracts.chat import Offer, Setback, ToolEnded, ToolStarted
-from henshin_decision_agent.assistant.errand import Errand
+from henshin_decision_agent.assistant.context import Errand
 from henshin_decision_agent.assistant.lease import lease
 from henshin_decision_agent.assistant.toolbox import Toolbox
 from henshin_runtime.errors import Refused
-from henshin_runtime.tracing import span
+from henshin_runtime.telemetry.tracing import span
 
 A = TypeVar("A")
 B = TypeVar("B")

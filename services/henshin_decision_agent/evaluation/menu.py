@@ -5,7 +5,7 @@ import re
 
 from henshin_contracts import ESCALATE, NO_REPLY, Snapshot
 from henshin_runtime.errors import Misconfigured
-from henshin_runtime.examples import examples_in
+from henshin_runtime.playbook.examples import examples_in
 
 
 def playbook_of(text: str, file: str) -> Snapshot:

@@ -9,9 +9,9 @@ from pydantic_ai import Agent, ModelRetry, RunContext, Tool, ToolOutput
 from henshin_contracts import ESCALATE, NO_REPLY, Playbook
 from henshin_contracts.message import Scalar
 from henshin_contracts.playbook import Action
-from henshin_decision_agent.masking import PLACEHOLDER
+from henshin_decision_agent.context.tools import Record
 from henshin_decision_agent.model import prompts
-from henshin_decision_agent.tools import Record
+from henshin_decision_agent.model.masking import PLACEHOLDER
 
 _LONGEST_ARGUMENT = 500
 _LONGEST_BODY = 10_000

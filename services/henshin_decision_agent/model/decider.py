@@ -14,16 +14,16 @@ from henshin_contracts import (
     Playbook,
     ToolCall,
 )
-from henshin_decision_agent import guards
-from henshin_decision_agent.allowance import Allowance
+from henshin_decision_agent.context.tools import UNAVAILABLE, Record, Tools
+from henshin_decision_agent.decide import guards
+from henshin_decision_agent.decide.question import Question
 from henshin_decision_agent.model import agents, prompts
+from henshin_decision_agent.model.draft_scores import scored
 from henshin_decision_agent.model.providers import Connection
-from henshin_decision_agent.model.sitting import Sitting
-from henshin_decision_agent.question import Question
-from henshin_decision_agent.scoring import scored
-from henshin_decision_agent.tools import UNAVAILABLE, Record, Tools
+from henshin_decision_agent.model.session import Sitting
+from henshin_decision_agent.model.token_budget import Allowance
 from henshin_runtime.errors import Refused
-from henshin_runtime.logs import log
+from henshin_runtime.telemetry.logs import log
 
 _LONGEST_REASON = 600
 

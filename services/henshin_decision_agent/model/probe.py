@@ -9,7 +9,7 @@ from pydantic_ai import Agent
 from henshin_contracts.playbook import Budgets
 from henshin_decision_agent.model import ModelSettings
 from henshin_decision_agent.model.providers import connect
-from henshin_decision_agent.model.sitting import Sitting
+from henshin_decision_agent.model.session import Sitting
 from henshin_runtime.settings import Environment
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 
 from henshin_contracts import ESCALATE, NO_REPLY, Command, Mail, Manifest, Playbook, ToolCall
 from henshin_contracts.playbook import Action, Argument
-from henshin_decision_agent.question import Question
+from henshin_decision_agent.decide.question import Question
 
 _DATA = """\
 The case comes as sections. Every line that starts with `>` was written by someone outside the team, or \

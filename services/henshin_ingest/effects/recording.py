@@ -8,11 +8,11 @@ from henshin_contracts import Case, Erased, Observed, Resolved, Settled
 from henshin_contracts.events import Effect
 from henshin_contracts.message import Scalar
 from henshin_ingest.effects.clicks import scanner_sign
-from henshin_runtime.bus import Bus
-from henshin_runtime.controls import Suppression, Suppressions
+from henshin_runtime.bus.connection import Bus
 from henshin_runtime.errors import Refused
-from henshin_runtime.links import UnsubscribeLink
-from henshin_runtime.tracing import span, stamp
+from henshin_runtime.signing.links import UnsubscribeLink
+from henshin_runtime.stores.send_controls import Suppression, Suppressions
+from henshin_runtime.telemetry.tracing import span, stamp
 
 # Counted apart for people and for scanners, so a scanner cannot use up a person's share.
 CLICKS_KEPT = 5

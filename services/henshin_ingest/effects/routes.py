@@ -11,13 +11,13 @@ from starlette.background import BackgroundTask
 from henshin_ingest.effects.clicks import with_case
 from henshin_ingest.effects.recording import Effects
 from henshin_ingest.effects.words import NOTICES
-from henshin_ingest.pages import PRIVATE, page
-from henshin_ingest.promptly import promptly, published
+from henshin_ingest.web.deadline import promptly, published
+from henshin_ingest.web.pages import PRIVATE, page
+from henshin_runtime.app.service import Service
 from henshin_runtime.errors import Refused
-from henshin_runtime.links import ACTION_PATH, UNSUBSCRIBE_PATH, Links
-from henshin_runtime.logs import log
-from henshin_runtime.service import Service
-from henshin_runtime.words import browser_language
+from henshin_runtime.i18n import browser_language
+from henshin_runtime.signing.links import ACTION_PATH, UNSUBSCRIBE_PATH, Links
+from henshin_runtime.telemetry.logs import log
 
 
 def add_link_routes(service: Service) -> None:

@@ -14,14 +14,14 @@ from starlette.requests import ClientDisconnect
 from henshin_contracts import Signal
 from henshin_contracts.playbook import TriggerField
 from henshin_ingest.effects.recording import Effects
-from henshin_ingest.pages import page
-from henshin_ingest.promptly import promptly, published
 from henshin_ingest.triggers import openapi, payload
 from henshin_ingest.triggers.credentials import SHORTEST_SECRET, Credentials
 from henshin_ingest.triggers.payload import BadField
 from henshin_ingest.triggers.signals import Signals
+from henshin_ingest.web.deadline import promptly, published
+from henshin_ingest.web.pages import page
+from henshin_runtime.app.service import Service
 from henshin_runtime.errors import Refused
-from henshin_runtime.service import Service
 from henshin_runtime.settings import SettingsGroup
 
 LARGEST_BODY = 1_000_000

@@ -9,8 +9,8 @@ from pydantic import AwareDatetime
 from henshin_contracts import Playbook, Signal
 from henshin_contracts.message import Message, digest
 from henshin_ingest.triggers.signals import Signals
-from henshin_runtime.bus import Bus
-from henshin_runtime.logs import log
+from henshin_runtime.bus.connection import Bus
+from henshin_runtime.telemetry.logs import log
 
 GRACE = timedelta(hours=1)
 

@@ -8,9 +8,9 @@ from henshin_contracts import Erased, Received, Signal
 from henshin_contracts.identity import case_id
 from henshin_contracts.message import Message, digest
 from henshin_contracts.requests import Accepted
-from henshin_runtime.bus import Bus
+from henshin_runtime.bus.connection import Bus
 from henshin_runtime.errors import Refused
-from henshin_runtime.tracing import span, stamp
+from henshin_runtime.telemetry.tracing import span, stamp
 
 
 class FirstUse(Message):

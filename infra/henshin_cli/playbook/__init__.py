@@ -1,0 +1,1 @@
+"""Reads, checks and previews a playbook folder."""

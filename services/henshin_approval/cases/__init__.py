@@ -1,0 +1,1 @@
+"""Lists, finds and explains cases, from the view."""

@@ -1,0 +1,96 @@
+"""The view's table of cases, and the questions that it answers."""
+
+import sqlite3
+from collections.abc import Iterator
+
+from henshin_contracts import Case, CaseSummary, State
+from henshin_contracts.transitions import NEEDS_A_PERSON
+from henshin_runtime.errors import Refused
+from henshin_runtime.views.view import View
+
+
+class CaseList:
+    schema = """
+    CREATE TABLE cases (
+        number INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, state TEXT, action TEXT, language TEXT,
+        sender TEXT, address TEXT, trace_id TEXT, parent TEXT, message_id TEXT, reply_id TEXT,
+        received_at REAL, summary TEXT);
+    CREATE INDEX cases_by_state ON cases (state);
+    CREATE INDEX cases_by_sender ON cases (sender);
+    CREATE INDEX cases_by_address ON cases (address);
+    CREATE INDEX cases_by_trace ON cases (trace_id);
+    CREATE INDEX cases_by_parent ON cases (parent, state) WHERE parent IS NOT NULL;
+    CREATE INDEX cases_by_message ON cases (message_id);
+    CREATE INDEX cases_by_reply ON cases (reply_id);
+    """
+
+    def update(self, db: sqlite3.Connection, case: Case) -> None:
+        summary, mail, command = case.summary(), case.mail, case.command
+        db.execute(
+            """INSERT OR REPLACE INTO cases
+               VALUES ((SELECT number FROM cases WHERE id = ?1), ?1, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
+            (
+                case.id,
+                summary.state,
+                summary.action,
+                summary.language,
+                summary.sender.lower(),
+                summary.address.lower(),
+                summary.trace_id,
+                summary.parent,
+                mail.message_id.strip("<>") if mail else "",
+                command.message_id.strip("<>") if command else "",
+                summary.received_at.timestamp(),
+                summary.model_dump_json(),
+            ),
+        )
+
+
+def with_progress(view: View, case: CaseSummary) -> CaseSummary:
+    """Adds to the reason of a manifest under way how far its members have come."""
+    if not case.recipients or case.state not in ("working", "scheduled"):
+        return case
+    query = "SELECT state, count(*) FROM cases WHERE parent = ? GROUP BY state"
+    members = dict(map(tuple, view.db.execute(query, (case.id,))))
+    progress = f"{members.get('sent', 0):,} of {case.recipients:,} sent"
+    if troubled := sum(members.get(state, 0) for state in NEEDS_A_PERSON):
+        progress += f", {troubled:,} for a person to look at"
+    return case.model_copy(update={"reason": f"{case.reason} {progress}."})
+
+
+def pages(view: View, state: State | None) -> Iterator[tuple[CaseSummary, ...]]:
+    """All cases, oldest first, a page at a time."""
+    query = (
+        f"SELECT number, summary FROM cases WHERE number > ?1 AND {'state = ?2' if state else '?2 IS NULL'}"
+    )
+    after = 0
+    while rows := view.db.execute(f"{query} ORDER BY number LIMIT 500", (after, state)).fetchall():
+        yield tuple(with_progress(view, CaseSummary.model_validate_json(row["summary"])) for row in rows)
+        after = rows[-1]["number"]
+
+
+def find(view: View, name: str) -> list[str]:
+    """The cases that a case id or its start, a trace id, a Message-ID or an address names."""
+    name = name.strip().strip("<>")
+    rows = view.db.execute(
+        """SELECT id FROM cases
+           WHERE id = ?1 OR trace_id = ?2 OR message_id = ?1 OR reply_id = ?1 OR address = ?2 OR sender = ?2
+           ORDER BY number""",
+        (name or None, name.lower() or None),
+    )
+    return [row["id"] for row in rows] or [complete(view, name)]
+
+
+def complete(view: View, start: str) -> str:
+    """The one case whose id starts so."""
+    rows = view.db.execute(
+        "SELECT id FROM cases WHERE id >= ?1 AND id < ?1 || '~' ORDER BY id LIMIT 2", (start,)
+    )
+    ids: list[str] = [row["id"] for row in rows]
+    if start in ids:
+        return start
+    if not ids or len(start) < 4:
+        raise Refused("unknown_case", f"No case matches {start}. `henshin cases` lists them.")
+    if len(ids) > 1:
+        raise Refused("ambiguous_case", f"Several cases start with {start}. Give more of the id.")
+    return ids[0]

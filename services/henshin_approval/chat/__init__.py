@@ -1,0 +1,1 @@
+"""Passes questions to the assistant, and acts on what a person confirms."""

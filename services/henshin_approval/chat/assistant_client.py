@@ -1,0 +1,155 @@
+"""Passes an approver's words to the assistant, and does in their name the little that it may ask for.
+
+The assistant only points at a case. The verdict holds the person's own words, or what they clicked on.
+"""
+
+import asyncio
+import secrets
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import suppress
+
+from henshin_approval.verdicts import rules
+from henshin_approval.verdicts.recorder import Desk, granted
+from henshin_contracts import Answer, Erased, Prepared
+from henshin_contracts.chat import (
+    LONGEST_WORDS,
+    MOST_REOPENED,
+    TOO_MANY_CASES,
+    ChatReply,
+    Consult,
+    Drafted,
+    Pointer,
+    Preparation,
+    Reopened,
+    Setback,
+)
+from henshin_contracts.requests import Proposal, StartFollowUp
+from henshin_runtime.app.service import Service
+from henshin_runtime.bus.jetstream import BusError
+from henshin_runtime.bus.requests import ask, replies
+from henshin_runtime.errors import Refused
+from henshin_runtime.stores.assistant_chats import Conversations, Record
+from henshin_runtime.views.view import View
+
+Follow = Callable[[str, int], Awaitable[None]]
+"""Told the case and round before a verdict, so that it can show what follows by its own means."""
+
+_FOLLOW_UP_SECONDS = 30
+
+
+async def with_failure(replies: AsyncIterator[ChatReply]) -> AsyncIterator[ChatReply]:
+    try:
+        async for reply in replies:
+            yield reply
+    except Refused as refused:
+        yield ChatReply(part=Setback(code=refused.code, reason=refused.reason))
+    except BusError as error:
+        yield ChatReply(part=Setback(code="unavailable", reason=str(error)))
+
+
+class Relay:
+    """The caller has made sure that `by` is an approver."""
+
+    def __init__(self, service: Service, view: View, desk: Desk) -> None:
+        self._bus, self._playbooks = service.bus, service.playbooks
+        self._view, self._desk = view, desk
+        self.conversations = Conversations(service.bus)
+        self._clicks = service.bus.bucket("controls", Reopened)
+
+    async def say(
+        self, by: str, thread: str, text: str, follow: Follow | None = None
+    ) -> AsyncIterator[ChatReply]:
+        words = text.strip()
+        if not words:
+            raise Refused("no_words", "Write what you want to know, or to have done.")
+        if len(words) > LONGEST_WORDS:
+            raise Refused("too_long", f"A request can have {LONGEST_WORDS:,} characters.")
+        pointed: list[str] = []
+        reopened: list[Reopened] = []
+        async for reply in self._consult(Consult(by=by, thread=thread, text=words)):
+            if not isinstance(reply.part, Pointer):
+                yield reply
+            elif reply.part.case not in pointed:
+                pointed.append(reply.part.case)
+                try:
+                    if len(pointed) > MOST_REOPENED:
+                        raise Refused("too_many_cases", TOO_MANY_CASES)
+                    reopened.append(await self._revise(reply.part.case, by, words, follow))
+                    yield ChatReply(part=reopened[-1])
+                except Refused as refused:
+                    yield ChatReply(part=Setback(code=refused.code, reason=refused.reason))
+        for one in () if follow else reopened:
+            yield await self._drafted(one)
+
+    async def confirm(
+        self, by: str, thread: str, offer_id: str, follow: Follow | None = None
+    ) -> AsyncIterator[ChatReply]:
+        offer = (await self.conversations.offer(thread, offer_id)).offer
+        reopened = await self._prepare(offer.prepares, offer.id, by, follow) if offer.prepares else None
+        if reopened:
+            yield ChatReply(part=reopened)
+        async for reply in self._consult(Consult(by=by, thread=thread, confirm=offer.id)):
+            # A click has no words to revise with.
+            if not isinstance(reply.part, Pointer):
+                yield reply
+        if reopened and not follow:
+            yield await self._drafted(reopened)
+
+    async def _consult(self, request: Consult) -> AsyncIterator[ChatReply]:
+        async for reply in replies(self._bus, request):
+            # Only approval can say that a verdict was recorded.
+            if not isinstance(reply.part, Reopened | Drafted):
+                yield reply
+        # A case may have been erased while the assistant read it.
+        await self._view.caught_up()
+        await self.conversations.forget(self._holds_erased, request.thread)
+
+    def _holds_erased(self, record: Record) -> bool:
+        query = "SELECT 1 FROM events WHERE case_id = ? AND subject LIKE '%.erased.%'"
+        return any(self._view.db.execute(query, (case,)).fetchone() for case in record.cases)
+
+    async def _revise(self, case: str, by: str, words: str, follow: Follow | None) -> Reopened:
+        prepared = await self._open_round(case, by, secrets.token_hex(8), follow)
+        await self._desk.give(prepared.case, prepared.digest, "revise", by, note=words)
+        return Reopened(case=prepared.case, round=prepared.round)
+
+    async def _prepare(self, wanted: Preparation, offer: str, by: str, follow: Follow | None) -> Reopened:
+        if await self._clicks.get(f"offer.{offer}"):
+            raise Refused("already_confirmed", "That reply has been prepared already.")
+        prepared = await self._open_round(wanted.case, by, offer, follow)
+        answer = Answer(action=wanted.action, arguments=wanted.arguments)
+        await self._desk.give(prepared.case, prepared.digest, "edited", by, answer=answer)
+        reopened = Reopened(case=prepared.case, round=prepared.round)
+        await self._clicks.put(f"offer.{offer}", reopened)
+        return reopened
+
+    async def _open_round(self, name: str, by: str, nonce: str, follow: Follow | None) -> Prepared:
+        """A case that has ended gets a follow-up in its thread."""
+        case = await self._desk.load(name)
+        if case.mail is None or case.mail.kind != "human" or case.latest(Erased):
+            raise Refused("not_a_mail", f"Case {case.id} is not a person's mail, so it takes no reply.")
+        if case.state in ("sent", "closed"):
+            started = await ask(self._bus, StartFollowUp(parent=case.id, by=by, nonce=nonce))
+            await self._round(started.case, 1, _FOLLOW_UP_SECONDS)
+            case = await self._desk.load(started.case)
+        prepared: Prepared = granted(rules.open_round(case))
+        if follow:
+            await follow(case.id, prepared.round)
+        return prepared
+
+    async def _drafted(self, reopened: Reopened) -> ChatReply:
+        patience = self._playbooks.current.budgets.seconds + _FOLLOW_UP_SECONDS
+        if proposal := await self._round(reopened.case, reopened.round + 1, patience):
+            return ChatReply(part=Drafted(proposal=proposal), cases=(reopened.case,))
+        reason = f"The draft for case {reopened.case} is not ready yet. It will wait in the queue."
+        return ChatReply(part=Setback(code="draft_late", reason=reason))
+
+    async def _round(self, case_id: str, round: int, patience: float) -> Proposal | None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(patience):
+                while True:
+                    case = self._view.case(case_id)
+                    if case and (prepared := case.latest(Prepared)) and prepared.round >= round:
+                        return Proposal(case=case.summary(), prepared=prepared)
+                    await self._view.changed()
+        return None

@@ -1,0 +1,1 @@
+"""Serves the console's pages, one module each."""

@@ -1,0 +1,28 @@
+"""Shows statistics, and how far each template has come towards autonomy."""
+
+from datetime import datetime, timedelta
+from zoneinfo import ZoneInfo
+
+from starlette.responses import Response
+
+from henshin_approval.console.site import Site, Visit
+from henshin_approval.verdicts.track_record import standings
+from henshin_runtime.views.statistics import report
+
+_PERIODS = (7, 30, 90)
+
+
+def add_to(site: Site) -> None:
+    @site.page("/statistics")
+    async def statistics(visit: Visit) -> Response:
+        playbook = site.service.playbooks.current
+        days = visit.number("days") if visit.number("days") in _PERIODS else 30
+        zone = playbook.mailbox.timezone
+        today = datetime.now(ZoneInfo(zone)).date()
+        return await visit.render(
+            "statistics.html",
+            days=days,
+            periods=_PERIODS,
+            report=await site.view.read(lambda db: report(db, today - timedelta(days=days - 1), today, zone)),
+            standings=standings(site.view, playbook),
+        )

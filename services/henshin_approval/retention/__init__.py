@@ -1,0 +1,1 @@
+"""Erases cases, on request and by age."""

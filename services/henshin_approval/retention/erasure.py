@@ -1,0 +1,141 @@
+"""Erases cases: a person's on request, and ended ones past the retention period.
+
+The tombstone comes first. Every view then drops the case and lists what is left of it in the journal, so
+a crash, a rebuilt view or a handler that writes late all end in the same clean-up.
+"""
+
+import asyncio
+import sqlite3
+import time
+from contextlib import suppress
+
+from henshin_approval.retention import manifest_members
+from henshin_contracts import Case, Command, Erased, Manifest, Notified, Prepared, Unreadable, decode
+from henshin_contracts.identity import address_key
+from henshin_contracts.requests import Erasure
+from henshin_runtime.app.service import Service
+from henshin_runtime.errors import Later, Refused
+from henshin_runtime.slack.client import Slack, SlackSettings
+from henshin_runtime.slack.posts import delete_post
+from henshin_runtime.stores.assistant_chats import Conversations
+from henshin_runtime.telemetry.logs import log
+from henshin_runtime.telemetry.tracing import span, stamp
+from henshin_runtime.views.view import View
+
+DAY = 86_400
+
+
+class Subjects:
+    """Whom each case is about, and when it ended."""
+
+    schema = """
+    CREATE TABLE subjects (case_id TEXT, address TEXT, PRIMARY KEY (case_id, address)) WITHOUT ROWID;
+    CREATE INDEX subjects_by_address ON subjects (address);
+    CREATE TABLE ended (case_id TEXT PRIMARY KEY, at REAL) WITHOUT ROWID;
+    CREATE INDEX ended_by_time ON ended (at);
+    """
+
+    def update(self, db: sqlite3.Connection, case: Case) -> None:
+        if case.latest(Erased):
+            db.execute("DELETE FROM subjects WHERE case_id = ?", (case.id,))
+        rows = ((case.id, address) for address in addresses_in(case))
+        db.executemany("INSERT OR IGNORE INTO subjects VALUES (?, ?)", rows)
+        if case.state in ("sent", "ignored", "closed") and not case.latest(Erased):
+            # A post that names the case, such as the assistant's, does not keep it for longer.
+            last = next(event for event in reversed(case.events) if not isinstance(event, Notified))
+            db.execute("INSERT OR REPLACE INTO ended VALUES (?, ?)", (case.id, last.at.timestamp()))
+        else:
+            db.execute("DELETE FROM ended WHERE case_id = ?", (case.id,))
+
+
+def addresses_in(case: Case) -> set[str]:
+    """The people whose content a case holds. Someone who is only on Cc is not among them."""
+    mail, member = case.mail, case.summary().address if case.mail is None else ""
+    found = {mail.from_address, mail.reply_to, *mail.failed_recipients} if mail else {member}
+    for prepared in case.all(Prepared):
+        outcome = prepared.outcome
+        commands = outcome.samples if isinstance(outcome, Manifest) else (outcome,)
+        found |= {command.to for command in commands if isinstance(command, Command)}
+    return {address.lower() for address in found if address}
+
+
+class Eraser:
+    def __init__(self, service: Service, view: View) -> None:
+        slack = SlackSettings.read(service.environment)
+        self._slack = Slack(slack) if slack.bot_token else None
+        self._bus = service.bus
+        self._view = view
+        self._sweeping = asyncio.Lock()
+        self._conversations = Conversations(service.bus)
+
+    async def erase(self, address: str) -> Erasure:
+        if "@" not in address:
+            raise Refused("not_an_address", "Give the person's mail address.")
+        address = address.strip(" <>")
+        await self._view.caught_up()
+        cases = self._ids("SELECT case_id FROM subjects WHERE address = ?", address.lower())
+        await self._bury(cases)
+        # A thread can name a person who has no case.
+        key = address_key(address)
+        await self._conversations.forget(lambda record: key in record.addresses)
+        frozen = await manifest_members.erase_person(self._bus, self._view, address)
+        cases = list(dict.fromkeys(cases + frozen))
+        await self._view.caught_up()
+        while await self.sweep():
+            pass
+        await self._sweep_posts()
+        return Erasure(cases=tuple(cases), posts_left=len(self._ids("SELECT case_id FROM leftovers")))
+
+    async def expire(self, retention_days: float) -> None:
+        """Only ended cases: one that still waits for a person is never erased by age."""
+        if not self._view.behind:
+            cutoff = time.time() - retention_days * DAY
+            await self._bury(self._ids("SELECT case_id FROM ended WHERE at < ? LIMIT 200", cutoff))
+
+    async def sweep(self) -> bool:
+        """Removes what is left of some erased cases. Returns whether there was any."""
+        async with self._sweeping:
+            cases = self._ids("SELECT DISTINCT case_id FROM leftovers WHERE event != 'notified' LIMIT 100")
+            if erased := set(cases):
+                await self._conversations.forget(lambda record: not erased.isdisjoint(record.cases))
+            for case in cases:
+                await manifest_members.erase_lists(self._bus, case)
+                # Files first: once the events are gone, a rebuilt view would not come back here.
+                await self._bus.files.delete(case)
+                query = "SELECT sequence FROM leftovers WHERE case_id = ? AND event != 'notified'"
+                for (sequence,) in self._view.db.execute(query, (case,)).fetchall():
+                    await self._remove(sequence)
+            return bool(cases)
+
+    async def attend(self) -> None:
+        await self.sweep()
+        await self._sweep_posts()
+
+    async def _sweep_posts(self) -> None:
+        """A post's record stays until the post is gone, since only the record can find it."""
+        query = "SELECT sequence FROM leftovers WHERE event = 'notified'"
+        for (sequence,) in self._view.db.execute(query).fetchall():
+            stored = await self._bus.journal.stream.at(sequence)
+            try:
+                with suppress(Unreadable):
+                    post = decode(stored.subject, stored.data) if stored else None
+                    if self._slack and isinstance(post, Notified):
+                        await delete_post(self._slack, post)
+            except Later:
+                return
+            except Refused as refused:
+                log.error("Slack will not delete an erased case's post: %s", refused.code)
+            await self._remove(sequence)
+
+    async def _bury(self, cases: list[str]) -> None:
+        for case in filter(None, map(self._view.case, cases)):
+            with span("erase", parent=case.traceparent):
+                await self._bus.journal.append(Erased(**stamp(case.id)))
+
+    async def _remove(self, sequence: int) -> None:
+        await self._bus.journal.stream.delete(sequence)
+        with self._view.db:
+            self._view.db.execute("DELETE FROM leftovers WHERE sequence = ?", (sequence,))
+
+    def _ids(self, query: str, *values: object) -> list[str]:
+        return [row[0] for row in self._view.db.execute(query, values)]

@@ -1,0 +1,52 @@
+"""Erases mail that a manifest has frozen for people who have no case yet."""
+
+from itertools import count
+
+from henshin_contracts import Erased, Manifest, Prepared, Received, Unreadable
+from henshin_contracts.identity import member_id
+from henshin_contracts.outcomes import Entry, Frozen
+from henshin_runtime.bus.connection import Bus
+from henshin_runtime.errors import Refused
+from henshin_runtime.telemetry.tracing import span, stamp
+from henshin_runtime.views.view import View
+
+
+async def erase_person(bus: Bus, view: View, address: str) -> list[str]:
+    """Takes the person out of each manifest that has not ended. Returns the cases they would have got."""
+    query = """SELECT id FROM cases
+               WHERE state NOT IN ('sent', 'closed') AND json_extract(summary, '$.recipients') > 0"""
+    erased = []
+    for (parent,) in view.db.execute(query).fetchall():
+        case = view.case(parent)
+        if case and (prepared := case.latest(Prepared)):
+            member = member_id(parent, prepared.round, address)
+            if any(entry.case == member for entry in await _entries(bus, prepared)):
+                with span("erase", parent=case.traceparent):
+                    await bus.journal.append(Erased(**stamp(member)))
+                await bus.files.delete(member)
+                erased.append(member)
+    return erased
+
+
+async def erase_lists(bus: Bus, case: str) -> None:
+    """Must run before the case's own files go, since only its list can find these mails."""
+    for round in count(1):
+        try:
+            prepared = await bus.journal.read(Prepared, case, round)
+        except Unreadable:
+            continue
+        if prepared is None:
+            return
+        for entry in await _entries(bus, prepared):
+            if not await bus.journal.read(Received, entry.case):
+                await bus.files.delete(entry.case, entry.file)
+
+
+async def _entries(bus: Bus, prepared: Prepared) -> tuple[Entry, ...]:
+    if not isinstance(prepared.outcome, Manifest):
+        return ()
+    try:
+        return Frozen.model_validate_json(await bus.files.get(prepared.case, prepared.outcome.file)).entries
+    except Refused:
+        # An earlier sweep got this far.
+        return ()

@@ -1,0 +1,1 @@
+"""Judges, signs and records verdicts, from people and from policy."""

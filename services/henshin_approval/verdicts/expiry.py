@@ -1,0 +1,41 @@
+"""Verdicts that time or a withdrawal brings about. Due times live in events; the view only indexes them."""
+
+import sqlite3
+import time
+from contextlib import suppress
+
+from henshin_approval.verdicts.recorder import Desk
+from henshin_contracts import Case, Unreadable
+from henshin_contracts.transitions import WITHDRAWAL_REASONS
+from henshin_runtime.views.view import View
+
+
+class Due:
+    schema = """
+    CREATE TABLE due (case_id TEXT PRIMARY KEY, at REAL NOT NULL);
+    CREATE INDEX due_by_time ON due (at);
+    """
+
+    def update(self, db: sqlite3.Connection, case: Case) -> None:
+        prepared = case.open_round
+        at = prepared and (case.withdrawal.at if case.withdrawal else prepared.expires_at)
+        if at:
+            db.execute("INSERT OR REPLACE INTO due VALUES (?, ?)", (case.id, at.timestamp()))
+        else:
+            db.execute("DELETE FROM due WHERE case_id = ?", (case.id,))
+
+
+async def attend(view: View, desk: Desk) -> None:
+    """A view that lags does no harm: a slot that is already filled refuses the verdict."""
+    for row in view.db.execute("SELECT case_id FROM due WHERE at <= ?", (time.time(),)).fetchall():
+        case = view.case(row["case_id"])
+        if case is None or case.open_round is None or view.behind:
+            continue
+        # A slot that holds something unreadable is parked by the executor, and must not stop the rest.
+        with suppress(Unreadable):
+            if case.withdrawal:
+                await desk.by_system(
+                    case.open_round, "superseded", WITHDRAWAL_REASONS[case.withdrawal.effect]
+                )
+            elif (expiry := case.open_round.expires_at) and expiry.timestamp() <= time.time():
+                await desk.by_system(case.open_round, "expired")

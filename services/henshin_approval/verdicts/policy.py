@@ -1,0 +1,115 @@
+"""Approval without a person, for actions whose playbook entry allows it."""
+
+from datetime import UTC, datetime, timedelta
+
+from pydantic import AwareDatetime
+
+from henshin_approval.verdicts import track_record
+from henshin_contracts import Command, Notified, Playbook, Prepared, Reviewed
+from henshin_contracts.identity import address_key
+from henshin_contracts.message import Message, digest
+from henshin_runtime.app.service import Service
+from henshin_runtime.errors import Refused
+from henshin_runtime.stores.send_controls import RESTORE, StopSwitch
+from henshin_runtime.telemetry.tracing import stamp
+from henshin_runtime.views.view import View
+
+
+class Recent(Message):
+    """The cases that policy approved for one address."""
+
+    cases: dict[str, AwareDatetime]
+
+
+class Setback(Message):
+    """When a template last lost its record."""
+
+    at: float
+
+
+def with_case(recent: Recent | None, case: str, now: datetime, cap: int) -> Recent | None:
+    cases = {
+        other: at for other, at in (recent.cases if recent else {}).items() if now - at < timedelta(days=1)
+    }
+    return Recent(cases={case: now} | cases) if case in cases or len(cases) < cap else None
+
+
+def rule_for(prepared: Prepared, playbook: Playbook, now: datetime) -> str | None:
+    """`never` or `earned` where the round is of a kind that policy may approve."""
+    command = prepared.outcome
+    # A later round is one that a person has already had a hand in.
+    if not isinstance(command, Command) or prepared.flags or prepared.round > 1 or prepared.approved_in:
+        return None
+    action = playbook.actions.get(command.action)
+    if action is None or action.ask == "always" or (prepared.expires_at and prepared.expires_at <= now):
+        return None
+    if action.ask == "earned" and track_record.sampled(prepared.digest, playbook.autonomy.sample):
+        return None
+    return action.ask
+
+
+class Policy:
+    def __init__(self, service: Service, view: View) -> None:
+        self._playbooks = service.playbooks
+        self._journal = service.journal
+        self._view = view
+        self._switch = StopSwitch(service.bus)
+        self._recent = service.bus.bucket("counters", Recent)
+        self._setbacks = service.bus.bucket("controls", Setback)
+        self._kept: dict[tuple[str, str], float] = {}
+        service.every(2)(self.keep_setbacks)
+
+    async def approves(self, prepared: Prepared) -> str | None:
+        """The rule under which policy approves the round, if one does."""
+        command, playbook, now = prepared.outcome, self._playbooks.current, datetime.now(UTC)
+        rule = rule_for(prepared, playbook, now)
+        if rule is None or not isinstance(command, Command):
+            return None
+        # A replay must not use up the address's cap.
+        if await self._journal.read(Reviewed, prepared.case, prepared.round):
+            return None
+        # Nor may it send what was left to a person, because the right was earned or the cap freed since.
+        declined = Notified(**stamp(prepared.case), what=f"declined-{prepared.round}", where="policy")
+        if await self._journal.read(Notified, prepared.case, declined.slot):
+            return None
+        # After a restore, this very mail may have been answered since the backup.
+        restored = (switch := await self._switch.paused()) and switch.by == RESTORE
+        if not restored and (
+            rule == "never" or await self._earned(command.template, prepared.author, playbook)
+        ):
+            cap = playbook.limits.policy_replies_per_address
+            if await self._recent.change(
+                f"policy.{address_key(command.to)}", lambda recent: with_case(recent, prepared.case, now, cap)
+            ):
+                return rule
+        await self._journal.append(declined)
+        return None
+
+    async def keep_setbacks(self) -> None:
+        """Copies them to the bus: a view that is rebuilt after an erasure would not find them again."""
+        for template, decider, at in self._view.db.execute("SELECT * FROM setbacks").fetchall():
+            if self._kept.get((template, decider)) != at:
+                await self._keep(template, decider, at)
+
+    async def _keep(self, template: str, decider: str, at: float) -> None:
+        await self._setbacks.change(
+            _key(template, decider), lambda old: Setback(at=max(at, old.at if old else 0))
+        )
+        self._kept[template, decider] = at
+
+    async def _earned(self, template: str, decider: str, playbook: Playbook) -> bool:
+        kept = await self._setbacks.get(_key(template, decider))
+        try:
+            await self._view.caught_up()
+        except Refused:
+            # What the view has not seen may be a denial, so a person is asked.
+            return False
+        with self._view.db as db:
+            if kept:
+                track_record.set_back(db, template, decider, kept.at)
+            record = track_record.record_of(db, template, decider)
+        return track_record.lower_bound(*record) >= playbook.autonomy.threshold
+
+
+def _key(template: str, decider: str) -> str:
+    return f"setback.{digest(template, decider)[:32]}"

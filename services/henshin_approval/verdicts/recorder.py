@@ -1,0 +1,137 @@
+"""Records verdicts and resolutions: load the case, apply the rules, sign, append. The first one wins."""
+
+from datetime import UTC, datetime
+from typing import TypeVar
+
+from henshin_approval.cases.index import complete
+from henshin_approval.verdicts import rules
+from henshin_contracts import Answer, Assigned, Case, Observed, Prepared, Refusal, Resolved, Reviewed
+from henshin_contracts.events import Resolution, Verdict
+from henshin_contracts.requests import Proposal
+from henshin_runtime.bus.journal import Journal
+from henshin_runtime.errors import Refused
+from henshin_runtime.signing.verdicts import Signer
+from henshin_runtime.telemetry.tracing import span, stamp
+from henshin_runtime.views.view import View
+
+T = TypeVar("T")
+
+
+def granted(result: T | Refusal) -> T:
+    if isinstance(result, Refusal):
+        raise Refused(result.code, result.reason)
+    return result
+
+
+class Desk:
+    """A case is named by its id or a unique start of it. Whatever does not count raises `Refused`."""
+
+    def __init__(self, journal: Journal, view: View, signer: Signer) -> None:
+        self._journal = journal
+        self._view = view
+        self._signer = signer
+
+    async def load(self, name: str) -> Case:
+        case = await self._journal.load(name) if name.isascii() and name.isalnum() else None
+        if case is None:
+            await self._view.caught_up()
+            case_id = complete(self._view, name)
+            case = await self._journal.load(case_id) or self._view.case(case_id)
+        assert case
+        return case
+
+    async def proposal(self, name: str) -> Proposal:
+        case = await self.load(name)
+        return Proposal(case=case.summary(), prepared=granted(rules.open_round(case)))
+
+    async def give(
+        self,
+        name: str,
+        digest: str,
+        verdict: Verdict,
+        by: str,
+        *,
+        note: str = "",
+        answer: Answer | None = None,
+        by_hand: bool = False,
+    ) -> Reviewed:
+        """A person's verdict. The caller has made sure that `by` is an approver."""
+        case = await self.load(name)
+        prepared: Prepared = granted(rules.judge(case, digest, verdict, note, answer, datetime.now(UTC)))
+        first, ours = await self._record(prepared, verdict, by, note, answer, by_hand)
+        return granted(first if ours else rules.already_decided(first))
+
+    async def by_policy(self, prepared: Prepared, rule: str) -> None:
+        await self._record(prepared, "approved", f"policy:{rule}")
+
+    async def by_system(self, prepared: Prepared, verdict: Verdict, note: str = "") -> None:
+        await self._record(prepared, verdict, "system", note)
+
+    async def resolve(self, name: str, attempt: int | None, resolution: Resolution, by: str) -> Resolved:
+        case = await self.load(name)
+        await self._view.caught_up()
+        # Only the view knows of a late result, which ends the doubt.
+        settled = granted(rules.doubtful_attempt(self._view.case(case.id) or case, attempt))
+        with span("resolve", {"henshin.resolution": resolution}, parent=settled.traceparent):
+            event = self._signer.sign(
+                Resolved(
+                    **stamp(case.id),
+                    attempt=settled.attempt,
+                    round=settled.round,
+                    resolution=resolution,
+                    by=by,
+                )
+            )
+            first = await self._journal.append(event)
+        if first != event:
+            raise Refused("already_decided", f"Already resolved by {first.by}.")
+        return first
+
+    async def cancel(self, name: str, by: str) -> Observed:
+        """Stops whatever part of an approved send has not gone out yet. Repeating it changes nothing."""
+        case = await self.load(name)
+        if case.withdrawal and case.withdrawal.effect == "cancelled":
+            return case.withdrawal
+        if case.state not in ("working", "scheduled"):
+            advice = " Deny it instead." if case.open_round else ""
+            raise Refused("nothing_to_cancel", f"No send is under way: the case is {case.state}.{advice}")
+        with span("cancel", parent=case.traceparent):
+            return await self._journal.append(
+                Observed(**stamp(case.id), effect="cancelled", detail={"by": by})
+            )
+
+    async def assign(self, name: str, owner: str, by: str) -> None:
+        case = await self.load(name)
+        seen = self._view.case(case.id)
+        turn = len(seen.all(Assigned)) if seen else 0
+        with span("assign", parent=case.traceparent):
+            while True:
+                turn += 1
+                event = Assigned(**stamp(case.id), turn=turn, owner=owner, by=by)
+                if await self._journal.append(event) == event:
+                    return
+
+    async def _record(
+        self,
+        prepared: Prepared,
+        verdict: Verdict,
+        by: str,
+        note: str = "",
+        answer: Answer | None = None,
+        by_hand: bool = False,
+    ) -> tuple[Reviewed, bool]:
+        with span("verdict", {"henshin.verdict": verdict}, parent=prepared.traceparent):
+            event = self._signer.sign(
+                Reviewed(
+                    **stamp(prepared.case),
+                    round=prepared.round,
+                    verdict=verdict,
+                    digest=prepared.digest,
+                    by=by,
+                    note=note,
+                    answer=answer if verdict == "edited" else None,
+                    by_hand=by_hand and verdict == "denied",
+                )
+            )
+            first = await self._journal.append(event)
+        return first, first == event

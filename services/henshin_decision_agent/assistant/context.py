@@ -1,0 +1,114 @@
+"""One request to the assistant, as its tools see it."""
+
+import asyncio
+import secrets
+from collections.abc import Iterable
+from datetime import datetime
+from itertools import count
+from typing import Any, TypeVar
+from zoneinfo import ZoneInfo
+
+from pydantic import JsonValue
+from pydantic_ai import Agent
+
+from henshin_contracts import Case
+from henshin_contracts.chat import ChatReply, Consult, Export, Offer, Part, Preparation, Prose
+from henshin_contracts.identity import address_key
+from henshin_decision_agent.model.masking import identifiers
+from henshin_decision_agent.model.session import Sitting
+from henshin_runtime.app.service import Service
+from henshin_runtime.stores.assistant_chats import Conversations, Note, Pending, Record, Turn
+from henshin_runtime.views.view import View
+
+T = TypeVar("T")
+
+
+class Errand:
+    def __init__(self, service: Service, view: View, sitting: Sitting, request: Consult) -> None:
+        self.service, self.view = service, view
+        self.snapshot = service.playbooks.snapshot
+        self.playbook = self.snapshot.playbook
+        self.now = datetime.now(ZoneInfo(self.playbook.mailbox.timezone))
+        self.by, self.thread, self.text = request.by, request.thread, request.text
+        self.parts: list[Part] = []
+        """All that has been shown so far."""
+        self.replies: asyncio.Queue[ChatReply | None] = asyncio.Queue()
+        self.calls = count(1)
+        self.mask = sitting.mask
+        self._sitting = sitting
+        self._conversations = Conversations(service.bus)
+        self._cases: set[str] = set()
+        self._addresses: set[str] = set()
+        self._note_addresses(request.text)
+
+    async def run(self, agent: "Agent[Errand, T]", prompt: str) -> T:
+        """Under the request's one mask and one budget. Raises `Refused` however the model fails."""
+        return await self._sitting.run(agent, prompt, self)
+
+    def show(self, part: Part) -> None:
+        """The person sees it at once, and no model can change it."""
+        self._note_addresses(part.model_dump_json().replace("\\n", " "))
+        self.parts.append(part)
+        cases = tuple(sorted(self._cases)) if isinstance(part, Prose | Offer | Export) else ()
+        self.replies.put_nowait(ChatReply(part=part, cases=cases))
+
+    def touch(self, case: Case) -> None:
+        """Call for each case whose content a tool uses. Erasing the case then erases the thread."""
+        self._cases.add(case.id)
+        if mail := case.mail:
+            self._addresses.update(map(address_key, filter(None, (mail.from_address, mail.reply_to))))
+
+    def inherit(self, records: Iterable[Record]) -> None:
+        for record in records:
+            self._cases.update(record.cases)
+            self._addresses.update(record.addresses)
+
+    async def offer(
+        self,
+        text: str,
+        button: str,
+        *,
+        picture: str = "",
+        then: str = "",
+        data: JsonValue = None,
+        prepares: Preparation | None = None,
+    ) -> Offer:
+        """Shows a question with a button, and returns at once. The click may come after a restart.
+
+        It calls the toolbox's handler named `then` with `data`. With `prepares`, approval itself takes it
+        as that person's answer to the case.
+        """
+        id = Offer.id_for(secrets.token_hex(6), prepares)
+        offer = Offer(id=id, text=text, button=button, picture=picture, prepares=prepares)
+        if prepares:
+            self._cases.add(prepares.case)
+        self._note_addresses(f"{text} {data}")
+        pending = Pending(offer=offer, then=then, data=data, **self._touched())
+        await self._conversations.add_offer(self.thread, pending)
+        self.show(offer)
+        return offer
+
+    async def recall(self, name: str) -> JsonValue:
+        """What `remember` stored in this thread, or None."""
+        note = await self._conversations.note(self.thread, name)
+        self.inherit([note] if note else [])
+        return note.data if note else None
+
+    async def remember(self, name: str, data: JsonValue) -> JsonValue:
+        """A name is written once. Returns the value that won."""
+        self._note_addresses(str(data))
+        note = Note(data=data, **self._touched())
+        return (await self._conversations.add_note(self.thread, name, note)).data
+
+    def turn(self, clicked: Offer | None) -> Turn:
+        text = clicked.button if clicked else self.text
+        parts = tuple(self.parts)
+        return Turn(at=self.now, by=self.by, text=text, clicked=bool(clicked), parts=parts, **self._touched())
+
+    def _touched(self) -> dict[str, Any]:
+        return {"cases": tuple(sorted(self._cases)), "addresses": tuple(sorted(self._addresses))}
+
+    def _note_addresses(self, text: str) -> None:
+        for start, end, kind in identifiers(text) if "@" in text else ():
+            if kind == "EMAIL":
+                self._addresses.add(address_key(text[start:end]))

@@ -1,0 +1,1 @@
+"""Plans a meeting from calendars and venues."""

@@ -1,0 +1,1 @@
+"""Holds the tools that the assistant can call."""

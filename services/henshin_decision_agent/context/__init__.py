@@ -1,0 +1,1 @@
+"""Gives a decider its lookups, knowledge and memory."""

@@ -1,0 +1,1 @@
+"""Chooses an action for a case, and adds the bounds that no model may set."""

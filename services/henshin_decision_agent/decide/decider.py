@@ -1,0 +1,162 @@
+"""Who decides: a rule where one applies, else the local decider, a model, or one after the other."""
+
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+from henshin_contracts import ESCALATE, Choice, Deliberation, Mail, Playbook, Signal, Snapshot
+from henshin_contracts.triggers import UNREADABLE
+from henshin_decision_agent.context.knowledge import Knowledge
+from henshin_decision_agent.context.memory import Memory
+from henshin_decision_agent.context.tools import BoundTools, Record, Tools
+from henshin_decision_agent.decide import guards
+from henshin_decision_agent.decide.question import Question
+from henshin_decision_agent.local.training import Training
+from henshin_decision_agent.model import LOCAL, ModelSettings
+from henshin_decision_agent.model.token_budget import Allowance
+from henshin_runtime.settings import Environment, Settings
+from henshin_runtime.sources import Sources
+
+if TYPE_CHECKING:
+    from henshin_decision_agent.local.decider import LocalDecider
+    from henshin_decision_agent.model.decider import ModelDecider
+    from henshin_decision_agent.model.providers import Connection
+
+FROM_EARLIER_MAIL = "from_earlier_mail"
+
+_LONGEST_SAW = 30_000
+
+
+def by_rule(question: Question, playbook: Playbook) -> Choice | None:
+    """The choice where no decider is needed, or allowed."""
+    trigger = question.trigger
+    if isinstance(trigger, Signal):
+        declared = playbook.triggers.get(trigger.name)
+        if declared is None:
+            return _escalation(f"The playbook no longer has the trigger {trigger.name}.")
+        if len(declared.actions) > 1:
+            return None
+        return Choice(action=declared.actions[0], reason=f"The trigger {trigger.name} has this one action.")
+    if trigger.kind != "human":
+        return _escalation("Automatic mail is never answered.")
+    if flag := next((flag for flag in trigger.flags if flag in UNREADABLE), None):
+        return _escalation(UNREADABLE[flag])
+    # With a revision, a person has the case already, and must approve whatever comes of it.
+    if question.revision is None and (rule := guards.matching_rule(playbook, question.everything)):
+        return _escalation(rule.reason)
+    return None
+
+
+class Deciding:
+    """Writes nothing to the journal. Without an `Allowance` it does not touch the bus at all."""
+
+    def __init__(
+        self, environment: Environment, memory: Memory | None = None, allowance: Allowance | None = None
+    ) -> None:
+        """Raises `Misconfigured` where the model's key or extra is missing."""
+        self._settings = ModelSettings.read(environment)
+        self._sources = Sources(Settings.read(environment).playbook, environment)
+        self._memory = memory
+        self._allowance = allowance
+        self._training = Training() if self._settings.model == LOCAL or self._settings.cascade else None
+        self._models: dict[str, ModelDecider] = {}
+        self._knowledge: dict[str, Knowledge] = {}
+        self.connection: Connection | None = None
+        if self._settings.model != LOCAL:
+            from henshin_decision_agent.model.providers import connect
+
+            self.connection = connect(self._settings, environment)
+
+    def tools(self, question: Question, snapshot: Snapshot, asked_at: datetime) -> Tools:
+        if snapshot.digest not in self._knowledge:
+            self._knowledge = {snapshot.digest: Knowledge(snapshot)}
+        address = question.trigger.reply_to if isinstance(question.trigger, Mail) else ""
+        knowledge = self._knowledge[snapshot.digest]
+        return BoundTools(
+            address, question, asked_at, snapshot.playbook, self._sources, knowledge, self._memory
+        )
+
+    async def decide(
+        self, question: Question, snapshot: Snapshot, tools: Tools
+    ) -> tuple[Choice, Deliberation]:
+        own = [guards.ADDRESSES_MODEL] if guards.addresses_model(question.everything) else []
+        choice, deliberation = await self._choose(question, snapshot, tools)
+        trigger = question.trigger
+        if isinstance(trigger, Signal) and (action := snapshot.playbook.actions.get(choice.action)):
+            arguments = {field: value for field, value in trigger.fields.items() if field in action.arguments}
+            choice = choice.model_copy(update={"arguments": arguments})
+        flags = tuple(dict.fromkeys((*own, *deliberation.flags)))
+        return choice, deliberation.model_copy(update={"flags": flags, "saw": _abridged(deliberation.saw)})
+
+    async def get_ready(self, snapshot: Snapshot) -> None:
+        """Does ahead of the mail what a new playbook version, or new corrections, call for."""
+        if self.connection:
+            self._model(snapshot, self.connection)
+        if self._training:
+            await self._training.keep_up(snapshot, self._memory.corrections() if self._memory else ())
+
+    async def close(self) -> None:
+        if self.connection:
+            await self.connection.aclose()
+
+    async def _choose(
+        self, question: Question, snapshot: Snapshot, tools: Tools
+    ) -> tuple[Choice, Deliberation]:
+        trigger, playbook = question.trigger, snapshot.playbook
+        if choice := by_rule(question, playbook):
+            return choice, Deliberation(decider="rule")
+        if self._training and isinstance(trigger, Mail) and question.revision is None:
+            local = await self._training.decider(snapshot)
+            choice = local.choose(trigger.subject, question.text)
+            unsettled = choice.action == ESCALATE and self.connection is None and question.continues_thread
+            if unsettled and (recalled := await _with_memory(local, trigger.subject, question.text, tools)):
+                return recalled
+            if self.connection is None or choice.action != ESCALATE:
+                return choice, Deliberation(decider=LOCAL, saw=f"{trigger.subject}\n{question.text}")
+        if self.connection:
+            return await self._model(snapshot, self.connection).decide(question, tools)
+        if isinstance(trigger, Signal):
+            reason = (
+                f"The trigger {trigger.name} has several actions. Set HENSHIN_MODEL to let a model choose."
+            )
+        else:
+            reason = "The local decider cannot revise a reply. Edit it, or set HENSHIN_MODEL to a model."
+        return _escalation(reason), Deliberation(decider="rule")
+
+    def _model(self, snapshot: Snapshot, connection: "Connection") -> "ModelDecider":
+        if snapshot.digest not in self._models:
+            from henshin_decision_agent.model.decider import ModelDecider
+
+            decider = ModelDecider(
+                snapshot.playbook, connection, self._allowance, judged=self._settings.judge
+            )
+            self._models = {snapshot.digest: decider}
+        return self._models[snapshot.digest]
+
+
+async def _with_memory(
+    local: "LocalDecider", subject: str, text: str, tools: Tools
+) -> tuple[Choice, Deliberation] | None:
+    """The latest exchange may name what a follow-up leaves out. It may be another matter, hence the flag."""
+    record = Record(tools)
+    match await record.call("history"):
+        case [*_, dict(latest)]:
+            earlier = "\n".join(str(latest[part] or "") for part in ("subject", "they_wrote", "we_sent"))
+            choice = local.choose(subject, text, earlier)
+            if choice.action != ESCALATE:
+                return choice, Deliberation(
+                    decider=LOCAL,
+                    saw=f"{subject}\n{text}",
+                    tool_calls=tuple(record.calls),
+                    flags=(FROM_EARLIER_MAIL,),
+                )
+    return None
+
+
+def _escalation(reason: str) -> Choice:
+    return Choice(action=ESCALATE, reason=reason)
+
+
+def _abridged(saw: str) -> str:
+    """The whole text is in the case's earlier events."""
+    half = _LONGEST_SAW // 2
+    return saw if len(saw) <= _LONGEST_SAW else f"{saw[:half]}\n[…]\n{saw[-half:]}"

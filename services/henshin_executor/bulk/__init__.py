@@ -1,0 +1,1 @@
+"""Freezes and carries out a send to several people."""

@@ -1,0 +1,236 @@
+"""Carries out an approved manifest: opens one case for each recipient, at a steady rate.
+
+Each call does one short step and asks for its message again, so a long list holds no worker. The
+manifest's own attempts send nothing: they show why it waits, and how it ended.
+"""
+
+import asyncio
+from collections import Counter
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
+
+from henshin_contracts import (
+    Claimed,
+    Command,
+    Erased,
+    Manifest,
+    Member,
+    Prepared,
+    Received,
+    Resolved,
+    Reviewed,
+    Settled,
+    outcome_digest,
+)
+from henshin_contracts.message import Message
+from henshin_contracts.outcomes import Entry
+from henshin_executor.bulk.manifests import Manifests, counted
+from henshin_executor.send.caps import LEAD, Pace
+from henshin_executor.send.holds import Ending, Gate
+from henshin_runtime.app.service import Service
+from henshin_runtime.errors import Later, Refused
+from henshin_runtime.signing.verdicts import Verifier
+from henshin_runtime.telemetry.tracing import stamp
+
+STEP = 20
+_TALLY_STEP = 200
+_LISTS_IN_MEMORY = 8
+_NAP = timedelta(seconds=5)
+# After the window, a member that is still under way can only be a parked one.
+_LAST_CALL = timedelta(minutes=10)
+_UNDER_WAY = ("working", "scheduled")
+_FOR_GOOD = ("cancelled", "window_closed")
+
+
+class Progress(Message):
+    """Saves work after a restart. Losing it repeats no send, because each member's slots are written once."""
+
+    opened: int = 0
+    attempt: int = 0
+    tally: dict[str, int] = {}
+    """How the first members ended, as counted in that attempt."""
+
+
+def summary(tally: dict[str, int], total: int, stopped: Ending | None) -> Ending:
+    sent = tally.get("sent", 0)
+    rest = {end: n for end, n in tally.items() if end != "sent"} | {
+        "not_started": total - sum(tally.values())
+    }
+    reason = f"Sent to {sent:,} of {total:,} recipients."
+    if sent == total:
+        return Ending("sent", "manifest", reason)
+    reason += f" The others: {counted({end: n for end, n in rest.items() if n})}."
+    if stopped:
+        return stopped._replace(reason=f"{stopped.reason} {reason}")
+    return Ending("sent" if sent else "failed", "manifest", reason)
+
+
+class Fanout:
+    def __init__(self, service: Service, gate: Gate, manifests: Manifests, verifier: Verifier) -> None:
+        self._journal = service.journal
+        self._files = service.bus.files
+        self._playbooks = service.playbooks
+        self._cursors = service.bus.bucket("cursors", Progress)
+        self._pace = Pace(service.bus)
+        self._gate = gate
+        self._manifests = manifests
+        self._verifier = verifier
+        self._lists: dict[tuple[str, int], dict[str, Entry]] = {}
+
+    async def covers(self, member: Prepared) -> bool:
+        """Whether a signed verdict on a manifest approves exactly this member's content."""
+        trigger = (await self._journal.require(Received, member.case)).trigger
+        if not isinstance(trigger, Member) or trigger.parent != member.approved_in:
+            return False
+        entry = (await self._signed(trigger.parent, trigger.round)).get(member.case)
+        return entry is not None and entry.digest == outcome_digest(member.case, member.round, member.outcome)
+
+    async def advance(self, case: str, round: int, manifest: Manifest) -> None:
+        """Raises `Later` until the manifest has ended. Safe to call again at any time."""
+        entries = list((await self._signed(case, round)).values())
+        progress = await self._cursors.get(f"manifest.{case}") or Progress()
+        last = await self._last_result(case)
+        attempt = last.attempt + 1 if last else 1
+        if last and last.result != "deferred" and not await self._goes_on(last, entries[progress.opened :]):
+            return
+        held = await self._gate.hold(case, manifest)
+        still_held = held and last and last.code == held.code
+        if still_held and held and held.retry_at and not await self._journal.read(Claimed, case, attempt):
+            raise Later(min(held.retry_at, datetime.now(UTC) + 3 * _NAP))
+        await self._claim(case, round, attempt, manifest.window.not_after)
+        unopened = progress.opened < len(entries)
+        if unopened and held is None:
+            await self._open_next(case, round, entries, progress)
+            raise Later(0)
+        if begun := await self._begun(entries[progress.opened : progress.opened + STEP]):
+            await self._open_step(case, round, entries, progress.opened, begun)
+            raise Later(0)
+        if not (held and held.result == "deferred" and unopened):
+            tally = await self._tally(case, attempt, manifest, entries[: progress.opened], progress)
+            held = summary(tally, len(entries), held if held and held.result == "withheld" else None)
+        await self._journal.append(Settled(**stamp(case), attempt=attempt, round=round, **held._asdict()))
+        raise Later(0)
+
+    async def halt(self, case: str, round: int, ending: Ending) -> None:
+        """Ends a manifest that has begun and may not go on."""
+        last = await self._last_result(case)
+        if last is None or last.result == "deferred":
+            attempt = last.attempt + 1 if last else 1
+            await self._claim(case, round, attempt, datetime.now(UTC))
+            await self._journal.append(
+                Settled(**stamp(case), attempt=attempt, round=round, **ending._asdict())
+            )
+
+    async def _last_result(self, case: str) -> Settled | None:
+        last = None
+        while settled := await self._journal.read(Settled, case, last.attempt + 1 if last else 1):
+            last = settled
+        return last
+
+    async def _claim(self, case: str, round: int, attempt: int, deadline: datetime) -> None:
+        """Needs no nonce: any replica may take the next step."""
+        await self._journal.append(
+            Claimed(**stamp(case), attempt=attempt, round=round, nonce="", deadline=deadline)
+        )
+
+    async def _goes_on(self, last: Settled, unopened: Sequence[Entry]) -> bool:
+        resolved = await self._journal.read(Resolved, last.case, last.attempt)
+        # After an unsigned answer, the next attempt ends as this one did, and so is before a person again.
+        if resolved and (resolved.resolution == "send_again" or not self._verifier.trusts(resolved)):
+            return last.result != "sent"
+        if resolved or last.code in _FOR_GOOD:
+            await self._manifests.discard(unopened)
+        return False
+
+    async def _signed(self, parent: str, round: int) -> dict[str, Entry]:
+        """The list that a trusted verdict approved, else an empty one."""
+        if (parent, round) not in self._lists:
+            prepared = await self._journal.read(Prepared, parent, round)
+            reviewed = await self._journal.read(Reviewed, parent, round)
+            if not (
+                prepared
+                and isinstance(prepared.outcome, Manifest)
+                and reviewed
+                and reviewed.verdict == "approved"
+                and reviewed.digest == outcome_digest(parent, round, prepared.outcome)
+                and self._verifier.trusts(reviewed)
+            ):
+                return {}
+            entries = await self._manifests.entries(parent, prepared.outcome)
+            if len(self._lists) >= _LISTS_IN_MEMORY:
+                del self._lists[next(iter(self._lists))]
+            self._lists[parent, round] = {entry.case: entry for entry in entries}
+        return self._lists[parent, round]
+
+    async def _open_next(self, case: str, round: int, entries: Sequence[Entry], progress: Progress) -> None:
+        start = progress.opened
+        if start >= STEP:
+            await self._wait_for_room(entries[start - STEP : start])
+        now, rate = datetime.now(UTC), self._playbooks.current.limits.bulk_sends_per_hour
+        granted, at = await self._pace.take(rate, min(STEP, len(entries) - start), now)
+        if not granted:
+            raise Later(min(at - LEAD / 2, now + _NAP))
+        await self._open_step(case, round, entries, start, granted)
+
+    async def _open_step(
+        self, case: str, round: int, entries: Sequence[Entry], start: int, size: int
+    ) -> None:
+        await asyncio.gather(*(self._open(case, round, entry) for entry in entries[start : start + size]))
+        await self._cursors.put(f"manifest.{case}", Progress(opened=start + size))
+
+    async def _begun(self, step: Sequence[Entry]) -> int:
+        """How far an interrupted step got. A held list still finishes it, or a member would never end."""
+        found = await asyncio.gather(*(self._journal.read(Received, entry.case) for entry in step))
+        return max((place for place, received in enumerate(found, 1) if received), default=0)
+
+    async def _wait_for_room(self, latest: Sequence[Entry]) -> None:
+        """While none of the latest members has ended, more would only pile up behind the mail server."""
+        for entry in latest:
+            end = await self._end(entry)
+            if end not in _UNDER_WAY:
+                return
+            if end == "working":
+                raise Later(0.1)
+        raise Later(_NAP.total_seconds())
+
+    async def _open(self, parent: str, round: int, entry: Entry) -> None:
+        if await self._journal.read(Erased, entry.case):
+            return
+        try:
+            command = Command.model_validate_json(await self._files.get(entry.case, entry.file))
+        except Refused:
+            # An erasure is under way. The tally counts this member as erased.
+            return
+        member = Member(parent=parent, round=round, address=command.to)
+        await self._journal.append(Received(**stamp(entry.case), trigger=member))
+        await self._journal.append(
+            Prepared(**stamp(entry.case), round=1, outcome=command, digest=entry.digest, approved_in=parent)
+        )
+
+    async def _tally(
+        self, case: str, attempt: int, manifest: Manifest, opened: Sequence[Entry], progress: Progress
+    ) -> dict[str, int]:
+        """Raises `Later` until every member that was opened has ended."""
+        tally = Counter(progress.tally if progress.attempt == attempt else {})
+        overdue = datetime.now(UTC) > manifest.window.not_after + _LAST_CALL
+        nap = 0.0
+        for entry in opened[tally.total() : tally.total() + _TALLY_STEP]:
+            end = await self._end(entry)
+            if end in _UNDER_WAY and not overdue:
+                nap = 0.5 if end == "working" else _NAP.total_seconds()
+                break
+            tally["unfinished" if end in _UNDER_WAY else end] += 1
+        if tally.total() == len(opened):
+            return tally
+        await self._cursors.put(
+            f"manifest.{case}", Progress(opened=len(opened), attempt=attempt, tally=tally)
+        )
+        raise Later(nap)
+
+    async def _end(self, entry: Entry) -> str:
+        """The member's state, with one read where it simply went out."""
+        first = await self._journal.read(Settled, entry.case, 1)
+        if first is None:
+            return "working" if await self._journal.read(Received, entry.case) else "erased"
+        member = None if first.result == "sent" else await self._journal.load(entry.case)
+        return member.state if member else "sent"

@@ -1,0 +1,114 @@
+"""Turns a template and its values into the exact text of a mail."""
+
+import html
+import re
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import NamedTuple
+from urllib.parse import quote
+
+from jinja2 import Template, TemplateError
+
+from henshin_contracts import Refusal, Snapshot
+from henshin_executor.prepare.templates import JINJA, compile_template
+
+_REPLY_MARKS = re.compile(r"^(?:\s*(?:re|ｒｅ|返信)\s*(?:\[\d+\]|\^?\d+)?\s*[:：])+\s*", re.IGNORECASE)
+_FIXED_HOST = re.compile(r"https?://[^/?#{\s]+(?:[/?#]|$)")
+_UNFILLED = (TemplateError, TypeError, ValueError, ArithmeticError)
+_BUTTON = (
+    "display:inline-block;padding:10px 20px;border-radius:6px;background:#1d4ed8;color:#fff;"
+    "font-weight:bold;text-decoration:none"
+)
+
+
+class _Words(NamedTuple):
+    open: str
+    unsubscribe: str
+
+
+_WORDS = {"en": _Words("Open", "Unsubscribe"), "ja": _Words("開く", "配信を停止する")}
+
+
+def one_line(text: str) -> str:
+    return " ".join("".join(letter if letter.isprintable() else " " for letter in text).split(" ")).strip()
+
+
+def reply_subject(subject: str) -> str:
+    return f"Re: {_REPLY_MARKS.sub('', one_line(subject))}".strip()
+
+
+def render(snapshot: Snapshot, template: str, values: Mapping[str, object]) -> tuple[str, str] | Refusal:
+    """The subject and the text. A template's first line may be `Subject: ...`."""
+    source = snapshot.files.get(f"templates/{template}.j2")
+    if source is None:
+        return Refusal(code="template_missing", reason=f"The playbook has no template {template}.")
+    subject = ""
+    # Split before rendering, so that no value can pose as the subject line.
+    if source.lower().startswith("subject:"):
+        subject, _, source = source[len("subject:") :].partition("\n")
+    try:
+        return one_line(compile_template(subject).render(values)), compile_template(source).render(
+            values
+        ).strip()
+    except _UNFILLED as error:
+        return Refusal(
+            code="template_failed", reason=f"The template {template} could not be filled: {error}."
+        )
+
+
+@lru_cache(maxsize=128)
+def _link_template(source: str) -> Template:
+    return JINJA.overlay(finalize=_quoted).from_string(source)
+
+
+def _quoted(value: object) -> str:
+    quoted = quote("" if value is None else str(value), safe="")
+    if quoted in (".", ".."):
+        raise ValueError("a value would lead to another path")
+    return quoted
+
+
+def fill_link(source: str, values: Mapping[str, object]) -> str | Refusal:
+    """Values are quoted and cannot be part of the host, so the link leads where the playbook says."""
+    if not _FIXED_HOST.match(source):
+        problem = "it must start with http:// or https:// and a fixed host"
+    else:
+        try:
+            target = _link_template(source).render(values)
+            if "{" not in target:
+                return target
+            problem = "write a value as {{ name }}"
+        except _UNFILLED as error:
+            problem = str(error)
+    return Refusal(code="link_failed", reason=f"The action's link could not be filled: {problem}.")
+
+
+def with_footer(text: str, unsubscribe: str, language: str) -> str:
+    """Promotional mail always says how to stop it, whatever its template does."""
+    if unsubscribe in text:
+        return text
+    return f"{text}\n\n{_WORDS.get(language, _WORDS['en']).unsubscribe}: {unsubscribe}"
+
+
+def as_html(text: str, language: str, link: str = "", unsubscribe: str = "") -> str:
+    """The same words as the text, so that approving one is approving both.
+
+    A line like `Pay now: <link>` becomes a button with those words.
+    """
+    words = _WORDS.get(language, _WORDS["en"])
+    anchors = ((link, words.open, _BUTTON), (unsubscribe, words.unsubscribe, "color:#555;font-size:13px"))
+
+    def line(plain: str) -> str:
+        for url, default, style in anchors:
+            if url and url in plain:
+                before, _, after = plain.partition(url)
+                labelled = before.rstrip().endswith((":", "：")) and not after.strip()
+                label = (before.strip().rstrip(":： ") if labelled else "") or default
+                anchor = f'<a href="{html.escape(url)}" style="{style}">{html.escape(label)}</a>'
+                return anchor if labelled else f"{line(before)}{anchor}{line(after)}"
+        return html.escape(plain)
+
+    paragraphs = ("<br>\n".join(map(line, part.split("\n"))) for part in re.split(r"\n\s*\n", text))
+    body = "\n".join(f"<p>{paragraph}</p>" for paragraph in paragraphs)
+    style = "font-family:sans-serif;font-size:15px;line-height:1.6;color:#222"
+    return f'<!doctype html>\n<html lang="{language}"><body style="{style}">\n{body}\n</body></html>'

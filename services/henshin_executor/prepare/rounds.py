@@ -1,0 +1,218 @@
+"""Writes each round's `prepared`: from a decision, a person's answer, or an expiry."""
+
+from datetime import UTC, datetime, timedelta
+
+from henshin_contracts import (
+    ESCALATE,
+    NO_REPLY,
+    Answer,
+    Choice,
+    Command,
+    Decided,
+    Escalation,
+    Mail,
+    Manifest,
+    NoReply,
+    Outcome,
+    Prepared,
+    Received,
+    Refusal,
+    Reviewed,
+    Scope,
+    Signal,
+    Window,
+    outcome_digest,
+)
+from henshin_contracts.playbook import VALID_DAYS
+from henshin_executor.bulk.manifests import Manifests, counted
+from henshin_executor.prepare import checks
+from henshin_executor.prepare.commands import BY_HAND, Filling, Order, typed
+from henshin_executor.prepare.recipients import Recipient, resolve
+from henshin_executor.prepare.rendering import one_line
+from henshin_runtime.app.service import Service
+from henshin_runtime.errors import Refused
+from henshin_runtime.playbook.hours import after_open_time
+from henshin_runtime.sources import Sources
+from henshin_runtime.telemetry.tracing import stamp
+
+
+class Preparing:
+    def __init__(self, service: Service) -> None:
+        self._journal = service.journal
+        self._playbooks = service.playbooks
+        self._sources = Sources(service.settings.playbook, service.environment)
+        self._filling = Filling(service.settings, self._sources)
+        self.manifests = Manifests(service.bus, self._filling)
+
+    async def decision(self, decided: Decided) -> None:
+        received = await self._journal.require(Received, decided.case)
+        choice = decided.choice
+        outcome: Outcome
+        if choice.action == ESCALATE:
+            outcome = Escalation(code="escalated", reason=choice.reason)
+        elif choice.action == NO_REPLY:
+            outcome = NoReply(reason=choice.reason)
+        elif refusal := checks.check_decision(decided, received, self._playbooks.current, datetime.now(UTC)):
+            outcome = refusal
+        elif await self._frozen_before(decided.case, decided.round, decided.scope):
+            return
+        else:
+            snapshot = await self._playbooks.get(decided.playbook)
+            order = Order(received, snapshot, choice, decided.template_version or 0, decided.window)
+            outcome = await self._fill(order, decided.round, decided.scope)
+        flags = (*_flags(received), *decided.deliberation.flags)
+        await self._write(
+            decided.case, decided.round, outcome, choice.reason, decided.deliberation.decider, flags
+        )
+
+    async def after(self, prepared: Prepared, reviewed: Reviewed) -> None:
+        """Opens the next round where the verdict calls for one."""
+        if reviewed.verdict == "expired":
+            await self.reopen(
+                prepared, Escalation(code="expired", reason="Nobody approved the reply in time.")
+            )
+        elif reviewed.verdict == "denied" and reviewed.by_hand:
+            reason = (
+                f"{reviewed.by} denied the reply, so it is to be answered by hand. {reviewed.note}".strip()
+            )
+            await self.reopen(prepared, Escalation(code="denied", reason=reason))
+        elif reviewed.verdict == "edited" and reviewed.answer:
+            received = await self._journal.require(Received, prepared.case)
+            scope = Scope(kind="sender")
+            if not isinstance(received.trigger, Mail):
+                scope = (await self._journal.require(Decided, prepared.case, 1)).scope
+            if await self._frozen_before(prepared.case, prepared.round + 1, scope):
+                return
+            outcome = await self._answer(received, scope, prepared, reviewed.answer, reviewed.at)
+            reason = f"The answer of {reviewed.by}."
+            await self._write(prepared.case, prepared.round + 1, outcome, reason, reviewed.by, prepared.flags)
+
+    async def reopen(self, prepared: Prepared, outcome: Escalation | Refusal) -> None:
+        await self._write(prepared.case, prepared.round + 1, outcome, outcome.reason, "rule", prepared.flags)
+
+    async def _frozen_before(self, case: str, round: int, scope: Scope) -> bool:
+        """A replay must not store the mails of a list again, least of all an erased person's."""
+        return _several(scope) and await self._journal.read(Prepared, case, round) is not None
+
+    async def _answer(
+        self, received: Received, scope: Scope, prepared: Prepared, answer: Answer, at: datetime
+    ) -> Outcome:
+        if answer.action == NO_REPLY:
+            return NoReply(reason="A person chose not to reply.")
+        snapshot, round, trigger = self._playbooks.snapshot, prepared.round + 1, received.trigger
+        action = snapshot.playbook.actions.get(answer.action)
+        window = Window(
+            not_before=at, not_after=at + timedelta(days=action.valid_days if action else VALID_DAYS)
+        )
+        outcome: Outcome
+        if not answer.action:
+            order = Order(received, snapshot, Choice(action=BY_HAND, reason=""), 0, window)
+            outcome = await self._by_hand(order, scope, prepared, answer)
+        elif refusal := checks.check_permission(answer.action, scope, received, snapshot.playbook):
+            outcome = refusal
+        else:
+            assert action
+            fields = trigger.fields if isinstance(trigger, Signal) else {}
+            known = {name: value for name, value in fields.items() if name in action.arguments}
+            choice = Choice(
+                action=answer.action, arguments=typed(action, known | answer.arguments), reason=""
+            )
+            outcome = await self._fill(
+                Order(received, snapshot, choice, action.version, window), round, scope
+            )
+        if not isinstance(outcome, Command):
+            return outcome
+        subject = one_line(answer.subject) or outcome.subject
+        return outcome.model_copy(
+            update={"subject": subject, "cc": answer.cc, "attachments": answer.attachments}
+        )
+
+    async def _by_hand(
+        self, order: Order, scope: Scope, prepared: Prepared, answer: Answer
+    ) -> Command | Refusal:
+        trigger, playbook = order.received.trigger, order.snapshot.playbook
+        if _several(scope):
+            return Refusal(code="scope_not_permitted", reason="Free text goes to one person. Pick an action.")
+        if isinstance(trigger, Mail) and (refusal := checks.check_sender(trigger)):
+            return refusal
+        earlier = prepared.outcome if isinstance(prepared.outcome, Command) else None
+        subject = one_line(answer.subject) or (earlier.subject if earlier else "")
+        # Rewording a promotion does not get it past an unsubscribe.
+        declared = playbook.triggers.get(trigger.name) if isinstance(trigger, Signal) else None
+        promotional = declared is not None and (
+            earlier.promotional
+            if earlier
+            else any(playbook.actions[name].promotional for name in declared.actions)
+        )
+        try:
+            people = await self._people(order, scope)
+            if isinstance(people, Refusal):
+                return people
+            return self._filling.by_hand(
+                order, people[0], prepared.round + 1, subject, answer.text, promotional=promotional
+            )
+        except Refused as refused:
+            return _unreadable(refused)
+
+    async def _fill(self, order: Order, round: int, scope: Scope) -> Command | Manifest | Refusal:
+        try:
+            people = await self._people(order, scope)
+            if isinstance(people, Refusal):
+                return people
+            if _several(scope):
+                limit = self._playbooks.current.limits.recipients
+                return await self.manifests.freeze(order, round, people, limit)
+            command = await self._filling.from_template(order, people[0], order.received.case, round)
+        except Refused as refused:
+            return _unreadable(refused)
+        if isinstance(command, Command) and scope.kind != "sender":
+            return await self.manifests.unless_suppressed(command)
+        return command
+
+    async def _people(self, order: Order, scope: Scope) -> list[Recipient] | Refusal:
+        playbook = order.snapshot.playbook
+        people = await resolve(scope, order.received, playbook, self._sources, order.window.not_before)
+        if isinstance(people, Refusal) or any(one.address for one in people):
+            return people
+        return Refusal(code="empty_scope", reason="The source has no usable address for this scope.")
+
+    async def _write(
+        self, case: str, round: int, outcome: Outcome, reason: str, author: str, flags: tuple[str, ...]
+    ) -> None:
+        playbook, now = self._playbooks.current, stamp(case)
+        expires_at = None
+        if not isinstance(outcome, Escalation | Refusal):
+            patience = timedelta(hours=playbook.limits.approval_hours)
+            expires_at = after_open_time(playbook.hours, playbook.mailbox.timezone, now["at"], patience)
+        if expires_at and isinstance(outcome, Command | Manifest):
+            expires_at = min(expires_at, outcome.window.not_after)
+        if isinstance(outcome, Manifest) and outcome.left_out:
+            reason = f"{reason} Left out: {counted(outcome.left_out)}."
+        await self._journal.append(
+            Prepared(
+                **now,
+                round=round,
+                outcome=outcome,
+                digest=outcome_digest(case, round, outcome),
+                reason=reason,
+                author=author,
+                flags=tuple(dict.fromkeys(flags)),
+                expires_at=expires_at,
+            )
+        )
+
+
+def _several(scope: Scope) -> bool:
+    """A segment is a manifest even on a day when it holds one person, so policy never approves it."""
+    return scope.kind == "segment" or len(scope.customer_ids) > 1
+
+
+def _unreadable(refused: Refused) -> Refusal:
+    code = refused.code if refused.code in ("ambiguous", "link_failed") else "source_unreadable"
+    return Refusal(code=code, reason=refused.reason)
+
+
+def _flags(received: Received) -> tuple[str, ...]:
+    own = received.trigger.flags if isinstance(received.trigger, Mail) else ()
+    # The earlier mail's own flags and attachments are on the earlier case, so a person should look.
+    return (*own, "supersedes") if received.supersedes else own

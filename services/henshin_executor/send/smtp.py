@@ -1,0 +1,210 @@
+"""The SMTP adapter. It takes the dialogue step by step, because only a loss during DATA is a doubt."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from datetime import UTC, datetime
+
+import aiosmtplib
+from aiosmtplib import SMTP, SMTPResponseException
+from opentelemetry.trace import SpanKind
+
+from henshin_contracts import Command
+from henshin_executor.send.holds import Ending
+from henshin_executor.send.mime import on_the_wire
+from henshin_runtime.errors import Refused
+from henshin_runtime.mailboxes.oauth import Tokens
+from henshin_runtime.mailboxes.servers import read_server
+from henshin_runtime.settings import Environment, Settings
+from henshin_runtime.telemetry.tracing import span
+
+_MICROSOFT = ("smtp.office365.com", "smtp-mail.outlook.com")
+_GOOGLE = ("smtp.gmail.com", "smtp.googlemail.com")
+_NOT_SIGNED_IN = 530
+_KEEP_SECONDS = 60
+# A kept connection that a firewall has forgotten says nothing at all.
+_STALE_SECONDS = 5
+# A backlog must not try a wrong password once for each mail, which gets an account locked.
+LOGIN_PAUSE = 10
+
+
+def _seconds_until(moment: datetime) -> float:
+    return (moment - datetime.now(UTC)).total_seconds()
+
+
+class Smtp:
+    def __init__(self, environment: Environment) -> None:
+        self._server = read_server(environment, "HENSHIN_SMTP_URL", ("smtps", "smtp+starttls", "smtp"))
+        self._tokens = Tokens(Settings.read(environment).data, self._server.setting)
+        # Microsoft 365 allows a mailbox three connections.
+        self._slots = asyncio.Semaphore(3 if self._server.host in _MICROSOFT else 8)
+        self._kept: list[tuple[SMTP, float]] = []
+        self._login_refused = ("", 0.0)
+        self.files_sent_mail = self._server.host in _MICROSOFT + _GOOGLE
+
+    async def close(self) -> None:
+        while self._kept:
+            self._kept.pop()[0].close()
+
+    async def check(self, sender: str) -> str:
+        """Signs in and names the sender, if one is known, but no recipient. Raises `Refused`."""
+        try:
+            async with asyncio.timeout(20):
+                client = await self._connect()
+                if sender:
+                    await self._mail(client, sender, not on_the_wire(sender).isascii())
+                client.close()
+        except Exception as error:
+            ending = self._not_sent(error)
+            advice = (
+                f" Check that the account in {self._server.setting} may send as {sender or 'the mailbox'}."
+            )
+            raise Refused(
+                ending.code, ending.reason + (advice if ending.result == "failed" else "")
+            ) from None
+        return f"{self._server.address} is ready for mail{f' from {sender}' if sender else ''}."
+
+    async def send(
+        self,
+        command: Command,
+        mime: bytes,
+        last_look: Callable[[], Awaitable[Ending | None]],
+        last_moment: datetime,
+        deadline: datetime,
+    ) -> Ending:
+        """Never raises. DATA starts only before `last_moment`, and only if `last_look` finds nothing."""
+        with span("smtp send", {"server.address": self._server.host}, kind=SpanKind.CLIENT):
+            try:
+                async with asyncio.timeout(_seconds_until(last_moment)):
+                    await self._slots.acquire()
+            except TimeoutError:
+                return Ending("deferred", "smtp_busy", "The mail server is slow with earlier mail.")
+            client, kept = None, False
+            try:
+                async with asyncio.timeout(_seconds_until(last_moment)):
+                    client = await self._begin(command.sender, utf8=not mime.isascii())
+                    for recipient in (command.to, *command.cc):
+                        await client.rcpt(on_the_wire(recipient), encoding="utf-8")
+                    try:
+                        if held := await last_look():
+                            return held
+                    except Exception:
+                        return Ending("deferred", "interrupted", "The bus did not answer before the send.")
+                # A frozen process can wake here before its timer does.
+                if _seconds_until(last_moment) <= 0:
+                    raise TimeoutError
+                if not client.is_connected:
+                    raise ConnectionResetError
+                ending = await self._data(client, mime, deadline)
+                if kept := ending.result == "sent":
+                    self._kept.append((client, time.monotonic() + _KEEP_SECONDS))
+                return ending
+            except Exception as error:
+                return self._not_sent(error)
+            finally:
+                self._slots.release()
+                if client and not kept:
+                    client.close()
+
+    async def _data(self, client: SMTP, mime: bytes, deadline: datetime) -> Ending:
+        try:
+            async with asyncio.timeout(_seconds_until(deadline)):
+                await client.data(mime, timeout=None)
+        except Exception as error:
+            if isinstance(error, aiosmtplib.SMTPDataError) and 400 <= error.code < 600:
+                return self._not_sent(error)
+            return Ending("unknown", "unconfirmed", "The mail server did not confirm the mail.")
+        return Ending("sent", reason="Sent.")
+
+    async def _begin(self, sender: str, *, utf8: bool) -> SMTP:
+        """A connection on which MAIL has been accepted, which also proves that a kept one is alive."""
+        while self._kept and self._kept[0][1] < time.monotonic():
+            self._kept.pop(0)[0].close()
+        if self._kept:
+            client = self._kept.pop()[0]
+            try:
+                if client.is_connected:
+                    async with asyncio.timeout(_STALE_SECONDS):
+                        return await self._mail(client, sender, utf8)
+            except (aiosmtplib.SMTPException, OSError):
+                # Sessions also end by age or by their count of mails. A new one gets the true answer.
+                pass
+        return await self._mail(await self._connect(), sender, utf8)
+
+    async def _mail(self, client: SMTP, sender: str, utf8: bool) -> SMTP:
+        try:
+            if utf8 and not client.supports_extension("smtputf8"):
+                reason = "An address has letters outside ASCII, and the mail server lacks SMTPUTF8."
+                raise Refused("smtp_refused", reason)
+            await client.mail(on_the_wire(sender), options=["SMTPUTF8"] if utf8 else [], encoding="utf-8")
+        except BaseException:
+            client.close()
+            raise
+        return client
+
+    async def _connect(self) -> SMTP:
+        server = self._server
+        reason, until = self._login_refused
+        if time.monotonic() < until:
+            raise Refused("smtp_login", reason)
+        client = SMTP(
+            hostname=server.host,
+            port=server.port,
+            use_tls=server.tls_at_once,
+            start_tls=server.starttls,
+            tls_context=server.tls if server.tls_at_once or server.starttls else None,
+        )
+        try:
+            await client.connect()
+            try:
+                await client.ehlo()
+            except aiosmtplib.SMTPHeloError as error:
+                if error.code not in (500, 502):
+                    raise
+                await client.helo()
+            if server.user:
+                await self._log_in(client)
+        except BaseException:
+            client.close()
+            raise
+        return client
+
+    async def _log_in(self, client: SMTP) -> None:
+        server = self._server
+        if not client.supports_extension("auth"):
+            reason = f"{server.address} offers no login. Use TLS in {server.setting}, or leave the user out."
+            raise Refused("smtp_login", reason)
+        try:
+            if server.password:
+                await client.login(server.user, server.password)
+            else:
+                await client.auth_xoauth2(server.user, await self._tokens.current())
+        except aiosmtplib.SMTPException as error:
+            if isinstance(error, OSError):
+                raise
+            self._tokens.forget()
+            said = f"{error.code} {error.message}" if isinstance(error, SMTPResponseException) else str(error)
+            self._login_refused = (server.login_refused(said), time.monotonic() + LOGIN_PAUSE)
+            raise Refused("smtp_login", self._login_refused[0]) from None
+
+    def _not_sent(self, error: Exception) -> Ending:
+        """A fault of ours that someone can repair defers the mail. Only a no to the mail itself fails it."""
+        server = self._server
+        if isinstance(error, Refused):
+            if error.code == "smtp_refused":
+                return Ending("failed", error.code, error.reason)
+            return Ending("deferred", "smtp_login", error.reason)
+        if isinstance(error, SMTPResponseException) and 400 <= error.code < 600:
+            said = f"{error.code} {error.message}"
+            if error.code == _NOT_SIGNED_IN:
+                return Ending("deferred", "smtp_login", server.login_refused(said))
+            if error.code >= 500:
+                return Ending("failed", "smtp_refused", f"The mail server refused it: {server.quote(said)}")
+            reason = f"The mail server asked us to try later: {server.quote(said)}"
+            return Ending("deferred", "smtp_busy", reason)
+        if isinstance(error, ValueError) and not isinstance(error, OSError):
+            return Ending("failed", "smtp_refused", "An address is not one that SMTP can carry.")
+        if "STARTTLS" in str(error):
+            reason = f"{server.address} does not offer STARTTLS. Check the port in {server.setting}."
+            return Ending("deferred", "smtp_unreachable", reason)
+        return Ending("deferred", "smtp_unreachable", server.unreachable(error))

@@ -1,0 +1,1 @@
+"""Takes mail from a mailbox into the journal."""

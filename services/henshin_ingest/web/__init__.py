@@ -1,0 +1,1 @@
+"""Serves what ingest's HTTP routes share."""

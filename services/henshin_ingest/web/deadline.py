@@ -1,0 +1,33 @@
+"""A caller on HTTP cannot wait for the bus as a consumer can."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from henshin_contracts import Playbook
+from henshin_runtime.app.service import Service
+from henshin_runtime.bus.connection import Bus
+from henshin_runtime.bus.jetstream import BusError
+from henshin_runtime.errors import Refused
+
+SECONDS = 3.0
+_DOWN = "The bus is not available. Send the same request again later."
+
+
+@asynccontextmanager
+async def promptly(bus: Bus) -> AsyncIterator[None]:
+    """Raises `Refused` unless the work ends in time. It may have taken effect all the same."""
+    if not bus.client.is_connected:
+        raise Refused("unavailable", _DOWN)
+    try:
+        async with asyncio.timeout(SECONDS):
+            yield
+    except (TimeoutError, BusError):
+        raise Refused("unavailable", _DOWN) from None
+
+
+def published(service: Service) -> Playbook:
+    """The port opens before the service has reached the bus."""
+    if not hasattr(service.playbooks, "snapshot"):
+        raise Refused("unavailable", _DOWN)
+    return service.playbooks.current

@@ -1,0 +1,123 @@
+"""Results in Slack: in the card's thread, and in the channel too where a person must act."""
+
+from datetime import UTC, datetime
+
+from pydantic import AwareDatetime
+
+from henshin_contracts import Case, Member, Observed, Parked, Prepared, Received, Retried, Settled
+from henshin_contracts.message import Message
+from henshin_contracts.transitions import WITHDRAWALS
+from henshin_notifier.notices import Notice, notice_of
+from henshin_runtime.app.service import Service
+from henshin_runtime.i18n import Words, word
+from henshin_runtime.i18n.stored_reasons import translated
+from henshin_runtime.slack.blocks import case_link, channel_language, context, markup, moment, plain, section
+from henshin_runtime.slack.client import Slack
+from henshin_runtime.slack.posts import Place, Post, Posts
+from henshin_runtime.stores.inbox_health import inbox_outage
+
+HEADLINES: Words = {
+    "sent": ("Sent.", "送信しました。"),
+    "failed": ("Not sent: the delivery failed.", "送信に失敗しました。"),
+    "withheld": ("Not sent: it was held back.", "送信を見合わせました。"),
+    "unknown": ("It is not known whether this was sent.", "送信されたかどうか不明です。"),
+    "bounced": ("The mail bounced.", "メールが宛先に届きませんでした。"),
+    "complained": ("The recipient reported the mail as spam.", "受信者が迷惑メールとして報告しました。"),
+    "late_result": ("The mail server answered late.", "メールサーバーから遅れて応答がありました。"),
+    "parked": ("A step could not be completed.", "処理を完了できませんでした。"),
+    "inbox_down": ("The inbox has stopped answering.", "受信箱が応答していません。"),
+    "inbox_back": ("The inbox answers again.", "受信箱が復旧しました。"),
+}
+_LINKS: Words = {"open": ("Open in the console", "コンソールで開く")}
+
+
+class SwitchedOn(Message):
+    at: AwareDatetime
+
+
+def in_doubt(case: Case, settled: Settled) -> bool:
+    """The attempt still waits for a person's answer."""
+    return case.latest(Settled) == settled and case.state in ("failed", "delivery_unknown")
+
+
+class Channel:
+    def __init__(self, service: Service, slack: Slack) -> None:
+        self._bus = service.bus
+        self._journal = service.journal
+        self._playbooks = service.playbooks
+        self._console_url = service.settings.console_url
+        self._posts = Posts(slack, service.bus)
+        self._started = SwitchedOn(at=datetime.now(UTC))
+
+        @service.background
+        async def note_start() -> None:
+            await self._switched_on()
+
+    async def report(self, event: Settled | Observed | Parked) -> None:
+        notice = notice_of(event)
+        if notice is None or notice.result not in HEADLINES:
+            return
+        urgent = await self._needs_a_person(event)
+        # A message can be parked because its case cannot be read.
+        received = None if isinstance(event, Parked) else await self._journal.read(Received, event.case)
+        member = received.trigger if received and isinstance(received.trigger, Member) else None
+        if member and not urgent:
+            return
+        card = None
+        if member:
+            card = await self._posts.made(member.parent, f"card-{member.round}")
+        elif received:
+            round = event.round if isinstance(event, Settled) else await self._last_round(event.case)
+            card = await self._posts.made(event.case, f"card-{round}")
+        # The customer went without an answer, or objects: news, unless it is from before Slack.
+        setback = notice.result in ("bounced", "complained") and event.at >= await self._switched_on()
+        if card or urgent or setback:
+            place = Place.under(card) if card else self._posts.home
+            post = self._post(event, notice, urgent or setback)
+            # A manifest can fail for thousands, and that must not bury the channel's cards.
+            await self._posts.post(
+                event.case, notice.what, place, post._replace(broadcast=post.broadcast and not member)
+            )
+
+    async def alert(self, notice: Notice) -> None:
+        headline = word(HEADLINES, notice.result, self._language)
+        blocks = [section(markup(f"*{headline}* {moment(notice.at)}"))]
+        if outage := await inbox_outage(self._bus):
+            blocks.append(context(plain(outage.reason)))
+        await self._posts.announce(notice.what, Post(headline, blocks))
+
+    @property
+    def _language(self) -> str:
+        return channel_language(self._playbooks.current)
+
+    def _post(self, event: Settled | Observed | Parked, notice: Notice, loud: bool) -> Post:
+        headline = word(HEADLINES, notice.result, self._language)
+        link = case_link(self._console_url, event.case, word(_LINKS, "open", self._language))
+        blocks = [section(markup(f"*{headline}* {link}" if loud else headline))]
+        if isinstance(event, Observed):
+            detail = ", ".join(f"{name}: {value}" for name, value in event.detail.items())
+        elif isinstance(event, Parked):
+            detail = f"{event.consumer}: {event.reason}"
+        else:
+            detail = translated(event.reason, self._language)
+        if detail and (notice.result != "sent" or notice.code == "manifest"):
+            blocks.append(context(plain(detail, 1000)))
+        return Post(headline, blocks, broadcast=loud)
+
+    async def _needs_a_person(self, event: Settled | Observed | Parked) -> bool:
+        if isinstance(event, Parked):
+            return await self._journal.read(Retried, event.case, event.slot) is None
+        if isinstance(event, Observed) or event.result == "sent" or event.code in WITHDRAWALS:
+            return False
+        case = await self._journal.load(event.case)
+        return case is not None and in_doubt(case, event)
+
+    async def _last_round(self, case: str) -> int:
+        round = 1
+        while await self._journal.read(Prepared, case, round + 1):
+            round += 1
+        return round
+
+    async def _switched_on(self) -> datetime:
+        bucket = self._bus.bucket("cursors", SwitchedOn)
+        return (await bucket.change("slack-since", lambda old: old or self._started) or self._started).at

@@ -1,0 +1,1 @@
+"""Runs a service as a FastStream application: subscribers, consumer policy, jobs and health."""

@@ -1,0 +1,1 @@
+"""Reads and writes what Henshin keeps on NATS JetStream."""

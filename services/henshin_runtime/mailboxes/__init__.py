@@ -1,0 +1,53 @@
+"""Adapters for the places where mail arrives and where sent mail can be looked up."""
+
+from collections.abc import Awaitable, Callable
+from typing import Protocol
+
+from henshin_runtime.bus.connection import Bus
+from henshin_runtime.errors import Misconfigured
+from henshin_runtime.mailboxes.imap import Imap
+from henshin_runtime.mailboxes.mailpit import Mailpit
+from henshin_runtime.mailboxes.oauth import Tokens
+from henshin_runtime.mailboxes.servers import read_server
+from henshin_runtime.settings import Environment, Settings
+
+_SCHEMES = ("imaps", "imap+starttls", "imap", "mailpit+http", "mailpit+https")
+
+
+class Folder(Protocol):
+    """Where the server fails, a method raises `Refused` with the cause and what to do."""
+
+    async def poll(self, bus: Bus, take: Callable[[bytes], Awaitable[object]]) -> None:
+        """Hands each new mail to `take`, oldest first. The cursor moves only past mail that was taken."""
+
+    async def wait(self) -> None:
+        """Returns when there may be new mail."""
+
+    async def find(self, message_id: str) -> bytes | None:
+        """The mail with exactly this Message-ID."""
+
+    async def check(self) -> str:
+        """Reaches the folder, changes nothing, and says what it is."""
+
+    async def close(self) -> None: ...
+
+
+def inbox_folder(environment: Environment) -> Folder | None:
+    return _folder(environment, "HENSHIN_INBOX_URL", "since", default="INBOX")
+
+
+def sent_folder(environment: Environment) -> Folder | None:
+    return _folder(environment, "HENSHIN_SENT_URL", "copy", default="")
+
+
+def _folder(environment: Environment, setting: str, option: str, *, default: str) -> Folder | None:
+    if not environment.get(setting):
+        return None
+    server = read_server(environment, setting, _SCHEMES, [option])
+    if server.scheme.startswith("mailpit"):
+        if server.options:
+            raise Misconfigured(f"{setting} is not valid: ?{option}= is for IMAP only.")
+        return Mailpit(server)
+    if server.options.get("copy", "yes") not in ("yes", "no"):
+        raise Misconfigured(f"{setting} is not valid: write ?copy=yes or ?copy=no.")
+    return Imap(server, Tokens(Settings.read(environment).data, setting), folder=server.path or default)

@@ -1,0 +1,1 @@
+"""Stores the playbook and interprets its values."""

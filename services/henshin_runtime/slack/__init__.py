@@ -1,0 +1,1 @@
+"""Calls Slack and builds its messages."""

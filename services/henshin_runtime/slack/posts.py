@@ -1,0 +1,229 @@
+"""Posts that appear once, whatever crashes, races or is replayed.
+
+Slack takes no idempotency key. So a post is claimed first and carries its name as metadata, and
+whoever finds a claim that ended in doubt looks for the post before making it.
+"""
+
+import asyncio
+import secrets
+import time
+from collections.abc import Awaitable, Callable
+from typing import Any, NamedTuple
+
+from henshin_contracts import Erased, Notified
+from henshin_contracts.message import Message, digest
+from henshin_runtime.bus.connection import Bus
+from henshin_runtime.errors import Later, Refused
+from henshin_runtime.slack.blocks import Block
+from henshin_runtime.slack.client import RateLimited, Slack, SlackUnavailable
+from henshin_runtime.telemetry.tracing import stamp
+
+WHERE = "slack"
+INTERVAL = 1.0
+LEASE = 40.0
+# Time for a call that ended in doubt to show in the channel's history.
+SETTLING = 10.0
+_LONGEST_QUEUE = 15.0
+_CLOCK_SKEW = 300
+
+Reference = dict[str, str]
+
+
+class Place(NamedTuple):
+    channel: str
+    thread_ts: str = ""
+
+    @classmethod
+    def under(cls, post: Notified) -> "Place":
+        """The thread that a post starts, or lies in."""
+        reference = post.reference
+        return cls(reference["channel"], reference.get("thread_ts") or reference["ts"])
+
+    def reference(self, **ids: str) -> Reference:
+        return {key: value for key, value in (self._asdict() | ids).items() if value}
+
+
+class Post(NamedTuple):
+    text: str
+    """For notifications. It is markup, so it never holds what a customer wrote."""
+    blocks: list[Block]
+    broadcast: bool = False
+    """In a thread: show it in the channel too."""
+
+
+class Claim(Message):
+    place: Place
+    since: float
+    until: float
+    nonce: str
+    doubtful: bool = True
+    reference: Reference | None = None
+
+
+class Turn(Message):
+    at: float
+
+
+Send = Callable[[str, Place], Awaitable[Reference]]
+
+
+class Posts:
+    def __init__(self, slack: Slack, bus: Bus) -> None:
+        self.slack = slack
+        self.home = Place(slack.channel)
+        self._journal = bus.journal
+        self._claims = bus.bucket("counters", Claim)
+        self._turns = bus.bucket("counters", Turn)
+
+    async def post(self, case: str, what: str, place: Place, post: Post) -> Notified | None:
+        """None only for a case that is erased."""
+        return await self._record(case, what, place, self._message(post))
+
+    async def attach(self, case: str, what: str, place: Place, title: str, text: str) -> Notified | None:
+        async def send(name: str, place: Place) -> Reference:
+            uploaded = await self.slack.call(
+                "files_upload_v2",
+                channel=place.channel,
+                thread_ts=place.thread_ts or None,
+                filename=f"{name}.txt",
+                title=title,
+                content=text,
+                snippet_type="text",
+            )
+            return place.reference(file=uploaded["files"][0]["id"])
+
+        return await self._record(case, what, place, send)
+
+    async def made(self, case: str, what: str) -> Notified | None:
+        """The post, even where its maker stopped before recording it. Waits for one that is on its way."""
+        return await self._record(case, what, self.home, None)
+
+    async def announce(self, what: str, post: Post, place: Place | None = None) -> Reference | None:
+        """For a post that belongs to no case. Its claim, kept for three days, is its only record."""
+        return await self._once(what, place or self.home, self._message(post))
+
+    def _message(self, post: Post) -> Send:
+        async def send(name: str, place: Place) -> Reference:
+            posted = await self.slack.call(
+                "chat_postMessage",
+                channel=place.channel,
+                thread_ts=place.thread_ts or None,
+                reply_broadcast=bool(post.broadcast and place.thread_ts),
+                text=post.text,
+                blocks=post.blocks,
+                metadata={"event_type": "henshin_post", "event_payload": {"name": name}},
+                unfurl_links=False,
+                unfurl_media=False,
+            )
+            return place.reference(ts=posted["ts"])
+
+        return send
+
+    async def _record(self, case: str, what: str, place: Place, send: Send | None) -> Notified | None:
+        if earlier := await self._journal.read(Notified, case, f"{what}-{WHERE}"):
+            return earlier
+        if send and await self._journal.read(Erased, case):
+            return None
+        reference = await self._once(f"{case}-{what}", place, send)
+        if reference is None:
+            return None
+        return await self._journal.append(
+            Notified(**stamp(case), what=what, where=WHERE, reference=reference)
+        )
+
+    async def _once(self, name: str, place: Place, send: Send | None) -> Reference | None:
+        key = f"slack.post.{digest(name)[:32]}"
+        old, revision = await self._claims.entry(key)
+        if old and old.reference:
+            return old.reference
+        if old and old.until > time.time():
+            raise Later(min(2, old.until - time.time()))
+        doubt = old if old and old.doubtful else None
+        if not send and not doubt:
+            return None
+        if send:
+            self.slack.ready_for("chat_postMessage")
+            await self._wait_for_turn(place.channel)
+        now = time.time()
+        claim = Claim(
+            place=doubt.place if doubt else place,
+            since=doubt.since if doubt else now,
+            until=now + LEASE,
+            nonce=secrets.token_hex(8),
+        )
+        if not await self._claims.swap(key, claim, revision) and await self._claims.get(key) != claim:
+            raise Later(1)
+
+        async def end(**changes: Any) -> None:
+            ended = claim.model_copy(update={"until": 0.0} | changes)
+            await self._claims.change(key, lambda current: ended if current == claim else None)
+
+        reference = None
+        try:
+            # Ends well before the claim does, so that two holders never post at once.
+            async with asyncio.timeout(LEASE - SETTLING):
+                reference = await self._find(name, claim) if doubt else None
+                doubt = None
+                if send and not reference:
+                    reference = await send(name, claim.place)
+        except TimeoutError:
+            await end(until=time.time() + SETTLING)
+            raise Later(SETTLING) from None
+        except SlackUnavailable as failure:
+            settling = time.time() + SETTLING if failure.doubtful else 0.0
+            await end(until=settling, doubtful=failure.doubtful or bool(doubt))
+            if isinstance(failure, RateLimited):
+                await self._turns.put(f"slack.turn.{place.channel}", Turn(at=failure.until.timestamp()))
+            raise
+        except Refused:
+            await end(doubtful=bool(doubt))
+            raise
+        await end(doubtful=False, reference=reference)
+        return reference
+
+    async def _wait_for_turn(self, channel: str) -> None:
+        """Slack allows a post a second in a channel, to all our processes together."""
+        now = time.time()
+
+        def queue(last: Turn | None) -> Turn | None:
+            at = max(now, last.at + INTERVAL) if last else now
+            return Turn(at=at) if at < now + _LONGEST_QUEUE else None
+
+        turn = await self._turns.change(f"slack.turn.{channel}", queue)
+        if turn is None:
+            raise Later(_LONGEST_QUEUE)
+        await asyncio.sleep(turn.at - time.time())
+
+    async def _find(self, name: str, claim: Claim) -> Reference | None:
+        place, cursor = claim.place, None
+        while True:
+            page = await self.slack.call(
+                "conversations_replies" if place.thread_ts else "conversations_history",
+                **({"ts": place.thread_ts} if place.thread_ts else {}),
+                channel=place.channel,
+                oldest=f"{claim.since - _CLOCK_SKEW:.6f}",
+                include_all_metadata=True,
+                limit=200,
+                cursor=cursor,
+            )
+            for message in page["messages"]:
+                if message.get("metadata", {}).get("event_payload", {}).get("name") == name:
+                    return place.reference(ts=message["ts"])
+                for file in message.get("files", ()):
+                    if file.get("name") == f"{name}.txt":
+                        return place.reference(file=file["id"])
+            if not (cursor := page.get("response_metadata", {}).get("next_cursor")):
+                return None
+
+
+async def delete_post(slack: Slack, post: Notified) -> None:
+    """A post that someone has already deleted counts as done."""
+    reference = post.reference if post.where == WHERE else {}
+    try:
+        if "file" in reference:
+            await slack.call("files_delete", file=reference["file"])
+        elif "ts" in reference:
+            await slack.call("chat_delete", channel=reference["channel"], ts=reference["ts"])
+    except Refused as refused:
+        if refused.code not in ("message_not_found", "file_not_found", "file_deleted"):
+            raise

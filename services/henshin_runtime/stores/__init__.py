@@ -1,0 +1,1 @@
+"""Keeps the small shared state that is not an event, in buckets."""

@@ -1,0 +1,37 @@
+"""Whether the inbox can be read. Ingest writes it, and the notifier alerts on it."""
+
+from datetime import UTC, datetime
+
+from pydantic import AwareDatetime
+
+from henshin_contracts.message import Message
+from henshin_runtime.bus.connection import Bus
+
+_KEY = "inbox-health"
+
+
+class Outage(Message):
+    since: AwareDatetime
+    reason: str
+
+
+class _Health(Message):
+    outage: Outage | None = None
+
+
+async def inbox_outage(bus: Bus) -> Outage | None:
+    """None while the inbox can be read, and where there is no inbox."""
+    health = await bus.bucket("cursors", _Health).get(_KEY)
+    return health.outage if health else None
+
+
+async def note_inbox(bus: Bus, trouble: str) -> None:
+    """An empty `trouble` ends the outage. A new reason keeps its beginning."""
+
+    def rule(health: _Health | None) -> _Health | None:
+        earlier = health.outage if health else None
+        if not trouble:
+            return _Health() if earlier else None
+        return _Health(outage=Outage(since=earlier.since if earlier else datetime.now(UTC), reason=trouble))
+
+    await bus.bucket("cursors", _Health).change(_KEY, rule)

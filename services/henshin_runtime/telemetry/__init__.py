@@ -1,0 +1,1 @@
+"""Writes spans and logs, which hold no mail content."""
