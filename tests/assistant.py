@@ -3,7 +3,7 @@
 import pytest
 
 from henshin_contracts.chat import Chat, Preparation, Prose
-from henshin_decision_agent.assistant.router import supervisor
+from henshin_decision_agent.assistant import supervisor
 from henshin_decision_agent.assistant.tools.mail import find
 from henshin_runtime.bus.requests import replies
 from tests.standins.gemini import Gemini
@@ -35,10 +35,10 @@ def offering_fixture(monkeypatch):
             return "Asked."
 
         @toolbox.confirmed("suggest")
-        async def go_on(errand, case):
-            errand.show(Prose(text=f"Started by {errand.by}."))
-            prepares = Preparation(case=find(errand, case).id, action="send_opening_hours")
-            await errand.offer("The teahouse?", "Prepare", picture=PICTURE, prepares=prepares)
+        async def go_on(deps, case):
+            deps.show(Prose(text=f"Started by {deps.by}."))
+            prepares = Preparation(case=find(deps, case).id, action="send_opening_hours")
+            await deps.offer("The teahouse?", "Prepare", picture=PICTURE, prepares=prepares)
 
         return toolbox
 

@@ -3,7 +3,7 @@
 import secrets
 
 from henshin_contracts import Received, Signal
-from henshin_runtime.telemetry.tracing import stamp
+from henshin_runtime.telemetry.tracing import event_envelope
 
 SECTIONS = """
 [actions.send_news]
@@ -44,5 +44,5 @@ async def signal(henshin, name, **fields):
     """Writes what ingest would, and returns the case id."""
     case = secrets.token_hex(10)
     trigger = Signal(name=name, event_id=case, fields=fields)
-    await henshin.bus.journal.append(Received(**stamp(case), trigger=trigger))
+    await henshin.bus.journal.append(Received(**event_envelope(case), trigger=trigger))
     return case

@@ -56,7 +56,7 @@ class Approver:
 
 def past_case(name, at, verdict=None, *, by="console:demo", wait=None, usage=None, text="When are you open?"):
     """A case that awaits approval, has a verdict, or was also sent after `wait` seconds."""
-    stamp = {"case": name, "at": at, "traceparent": f"00-{name.encode().hex():0>32}-{'1' * 16}-01"}
+    event_envelope = {"case": name, "at": at, "traceparent": f"00-{name.encode().hex():0>32}-{'1' * 16}-01"}
     address, action = f"{name}@example.org", "send_opening_hours"
     bounds = {"window": contracts.Window(not_before=at, not_after=at), "idempotency_key": name}
     command = contracts.Command(
@@ -71,9 +71,9 @@ def past_case(name, at, verdict=None, *, by="console:demo", wait=None, usage=Non
     )
     mail = contracts.Mail(from_address=address, reply_to=address, subject="Question", text=text)
     events = [
-        contracts.Received(**stamp, trigger=mail),
+        contracts.Received(**event_envelope, trigger=mail),
         contracts.Decided(
-            **stamp,
+            **event_envelope,
             **bounds,
             round=1,
             choice=contracts.Choice(action=action, reason=""),
@@ -82,11 +82,11 @@ def past_case(name, at, verdict=None, *, by="console:demo", wait=None, usage=Non
             scope=contracts.Scope(kind="sender"),
             trace="",
         ),
-        contracts.Prepared(**stamp, round=1, outcome=command, digest=name),
+        contracts.Prepared(**event_envelope, round=1, outcome=command, digest=name),
     ]
     if verdict:
-        events.append(contracts.Reviewed(**stamp, round=1, verdict=verdict, digest=name, by=by))
+        events.append(contracts.Reviewed(**event_envelope, round=1, verdict=verdict, digest=name, by=by))
     if wait:
-        later = stamp | {"at": at + timedelta(seconds=wait)}
+        later = event_envelope | {"at": at + timedelta(seconds=wait)}
         events.append(contracts.Settled(**later, attempt=1, round=1, result="sent"))
     return contracts.Case(name, tuple(events))

@@ -36,7 +36,7 @@ from henshin_runtime.bus.jetstream import Stored, Stream
 from henshin_runtime.bus.provision import provision
 from henshin_runtime.errors import Misconfigured, Refused
 from henshin_runtime.stores.send_controls import RESTORE, StopSwitch
-from henshin_runtime.telemetry.tracing import stamp
+from henshin_runtime.telemetry.tracing import event_envelope
 
 _AT_ONCE = 32
 
@@ -127,7 +127,7 @@ async def restore(bus: Bus, path: Path, replicas: int | None) -> int:
                 moved = await parking.moved(event)
         await (bus.journal.append(moved) if moved else stream.put(root + line.key, line.data))
     for case, (round, attempt) in unsent.due.items():
-        now = stamp(case)
+        now = event_envelope(case)
         now["traceparent"] = unsent.traces.get(case, now["traceparent"])
         # A claim that has run out: the executor looks in the sent mailbox, and else asks a person.
         await bus.journal.append(
@@ -135,7 +135,7 @@ async def restore(bus: Bus, path: Path, replicas: int | None) -> int:
         )
     for case, traceparent in unsent.manifests.items():
         # Nothing tells how far it got after the backup.
-        now = stamp(case)
+        now = event_envelope(case)
         now["traceparent"] = traceparent
         await bus.journal.append(Observed(**now, effect="cancelled", detail={"by": RESTORE}))
     # Services wait for the playbook, so none starts on half a restore.

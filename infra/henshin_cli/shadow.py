@@ -48,7 +48,7 @@ def shadow(since: str | None, folder: Path | None, model: str | None, as_json: b
         environment = {**os.environ, **({"HENSHIN_MODEL": model} if model else {})}
         compared = []
         with Progress(console=Console(stderr=True), transient=True) as progress:
-            bar = progress.add_task("Deciding", total=len(cases))
+            bar = progress.add_task("Decider", total=len(cases))
             async for comparison in decide_again(cases, tried or published, environment):
                 compared.append(comparison)
                 progress.advance(bar)

@@ -7,13 +7,13 @@ from henshin_approval.cases import gauges, index
 from henshin_approval.cases import parked as parking
 from henshin_approval.cases.proofs import trace
 from henshin_approval.cases.queue import Queue
-from henshin_approval.chat.assistant_client import Relay
+from henshin_approval.chat.assistant_client import AssistantClient
 from henshin_approval.export import export
-from henshin_approval.retention.erasure import Eraser, Subjects
+from henshin_approval.retention.erasure import CaseAddresses, Eraser
 from henshin_approval.slack.router import wire_slack
-from henshin_approval.verdicts.expiry import Due, attend
+from henshin_approval.verdicts.expiry import Due, expire_due
 from henshin_approval.verdicts.policy import Policy
-from henshin_approval.verdicts.recorder import Desk
+from henshin_approval.verdicts.recorder import VerdictRecorder
 from henshin_approval.verdicts.track_record import TrackRecord
 from henshin_contracts import Observed, Parked, Prepared, Resolved, Retried, Reviewed
 from henshin_contracts.chat import Chat, ChatReply
@@ -47,33 +47,33 @@ def wire(service: Service) -> None:
             index.CaseList(),
             Due(),
             parking.ParkedCases(),
-            Subjects(),
+            CaseAddresses(),
             TrackRecord(),
             Queue(),
             Statistics(),
         ],
     )
-    desk = Desk(service.journal, view, Signer(service.settings.data))
+    recorder = VerdictRecorder(service.journal, view, Signer(service.settings.data))
     eraser = Eraser(service, view)
-    relay = Relay(service, view, desk)
+    assistant = AssistantClient(service, view, recorder)
     gauges.watch(service, view)
     policy = Policy(service, view)
-    console.mount(service, view, desk, relay)
+    console.mount(service, view, recorder, assistant)
 
     @service.on(Prepared, blocking=False)
     async def on_prepared(prepared: Prepared) -> None:
         if rule := await policy.approves(prepared):
-            await desk.by_policy(prepared, rule)
+            await recorder.by_policy(prepared, rule)
 
-    wire_slack(service, view, desk, relay, on_prepared)
+    wire_slack(service, view, recorder, assistant, on_prepared)
 
     @service.every(0.5)
     async def sweep() -> None:
-        await attend(view, desk)
+        await expire_due(view, recorder)
 
     @service.answers(GiveVerdict)
     async def verdict(request: GiveVerdict) -> Reviewed:
-        return await desk.give(
+        return await recorder.give(
             request.case,
             request.digest,
             request.verdict,
@@ -85,15 +85,17 @@ def wire(service: Service) -> None:
 
     @service.answers(Resolve)
     async def resolve(request: Resolve) -> Resolved:
-        return await desk.resolve(request.case, request.attempt, request.resolution, f"cli:{request.user}")
+        return await recorder.resolve(
+            request.case, request.attempt, request.resolution, f"cli:{request.user}"
+        )
 
     @service.answers(Cancel)
     async def cancel(request: Cancel) -> Observed:
-        return await desk.cancel(request.case, f"cli:{request.user}")
+        return await recorder.cancel(request.case, f"cli:{request.user}")
 
     @service.answers(ShowProposal)
     async def proposal(request: ShowProposal) -> Proposal:
-        return await desk.proposal(request.case)
+        return await recorder.proposal(request.case)
 
     @service.answers(ListCases)
     async def cases(request: ListCases) -> AsyncIterator[CasePage]:
@@ -131,7 +133,9 @@ def wire(service: Service) -> None:
     async def chat(request: Chat) -> AsyncIterator[ChatReply]:
         by = f"cli:{request.user}"
         thread, offer = thread_key(by, request.thread), request.confirm
-        async for reply in relay.confirm(by, thread, offer) if offer else relay.say(by, thread, request.text):
+        async for reply in (
+            assistant.confirm(by, thread, offer) if offer else assistant.say(by, thread, request.text)
+        ):
             yield reply
 
     @service.answers(Erase)
@@ -142,4 +146,4 @@ def wire(service: Service) -> None:
     async def forget() -> None:
         if days := service.playbooks.current.limits.retention_days:
             await eraser.expire(days)
-        await eraser.attend()
+        await eraser.sweep_all()

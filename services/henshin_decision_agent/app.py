@@ -17,39 +17,41 @@ from henshin_contracts import (
 from henshin_contracts.requests import Trial, TryMail
 from henshin_decision_agent.assistant.router import projections, wire_assistant
 from henshin_decision_agent.context.memory import Exchanges, Memory
-from henshin_decision_agent.decide.decider import Deciding
+from henshin_decision_agent.decide.decider import Decider
 from henshin_decision_agent.decide.question import Question, Revision
 from henshin_decision_agent.decide.stamping import bounded
 from henshin_decision_agent.model.draft_scores import language_of
-from henshin_decision_agent.model.token_budget import Allowance
+from henshin_decision_agent.model.token_budget import DailyTokenBudget
 from henshin_runtime.app.service import Service
-from henshin_runtime.telemetry.tracing import stamp
+from henshin_runtime.telemetry.tracing import event_envelope
 from henshin_runtime.views.view import View
 
 
 def wire(service: Service) -> None:
     journal = service.journal
     view = View(service, [Exchanges(), *projections(service.environment)])
-    memory, allowance = Memory(view), Allowance(service)
-    deciding = Deciding(service.environment, memory, allowance)
-    wire_assistant(service, view, deciding.connection, allowance)
-    service.resources.push_async_callback(deciding.close)
+    memory, daily_budget = Memory(view), DailyTokenBudget(service)
+    decider = Decider(service.environment, memory, daily_budget)
+    wire_assistant(service, view, decider.connection, daily_budget)
+    service.resources.push_async_callback(decider.close)
 
     async def decide(received: Received, round: int, revision: Revision | None = None) -> None:
         trigger = received.trigger
         if isinstance(trigger, Member) or await journal.read(Decided, received.case, round):
             return
         question = Question(trigger, received.unanswered, revision)
-        if deciding.connection or question.continues_thread:
-            await memory.reach(received.case)
+        if decider.connection or question.continues_thread:
+            await memory.wait_for(received.case)
         snapshot = service.playbooks.snapshot
         if received.follow_up and revision is None:
             choice = Choice(action=ESCALATE, reason=f"{received.follow_up.by} wants to write a follow-up.")
             deliberation = Deliberation(decider="rule")
         else:
-            tools = deciding.tools(question, snapshot, received.at)
-            choice, deliberation = await deciding.decide(question, snapshot, tools)
-        await journal.append(bounded(choice, deliberation, received, round, snapshot, stamp(received.case)))
+            tools = decider.tools(question, snapshot, received.at)
+            choice, deliberation = await decider.decide(question, snapshot, tools)
+        await journal.append(
+            bounded(choice, deliberation, received, round, snapshot, event_envelope(received.case))
+        )
 
     @service.on(Received, workers=64)
     async def on_received(received: Received) -> None:
@@ -76,10 +78,10 @@ def wire(service: Service) -> None:
             )
         )
         snapshot = service.playbooks.snapshot
-        tools = deciding.tools(question, snapshot, datetime.now(UTC))
-        choice, deliberation = await deciding.decide(question, snapshot, tools)
+        tools = decider.tools(question, snapshot, datetime.now(UTC))
+        choice, deliberation = await decider.decide(question, snapshot, tools)
         return Trial(choice=choice, deliberation=deliberation)
 
     @service.every(1)
     async def get_ready() -> None:
-        await deciding.get_ready(service.playbooks.snapshot)
+        await decider.get_ready(service.playbooks.snapshot)

@@ -14,9 +14,9 @@ from henshin_contracts import (
 )
 from henshin_contracts.requests import ReadBack, SentMessage
 from henshin_executor.bulk.fanout import Fanout
-from henshin_executor.prepare.rounds import Preparing
+from henshin_executor.prepare.rounds import RoundPreparer
 from henshin_executor.send.delivery import Delivery
-from henshin_executor.send.holds import Approved, Ending, Gate
+from henshin_executor.send.holds import Approved, AttemptResult, Gate
 from henshin_executor.send.sent_folder import file_sent_mail
 from henshin_executor.send.smtp import Smtp
 from henshin_runtime.app.service import Service
@@ -28,8 +28,10 @@ FORGED = Refusal(
     code="verdict_not_signed",
     reason="A verdict was not signed by the approval service, or not for this text. Nothing was sent.",
 )
-UNTRUSTED = Ending("withheld", FORGED.code, "The verdict's signature is no longer trusted.")
-UNLISTED = Ending("withheld", "not_in_manifest", "No signed manifest holds this mail. Nothing was sent.")
+UNTRUSTED = AttemptResult("withheld", FORGED.code, "The verdict's signature is no longer trusted.")
+UNLISTED = AttemptResult(
+    "withheld", "not_in_manifest", "No signed manifest holds this mail. Nothing was sent."
+)
 
 
 def wire(service: Service) -> None:
@@ -41,14 +43,14 @@ def wire(service: Service) -> None:
     if sent:
         service.resources.push_async_callback(sent.close)
     file_sent_mail(service, smtp, sent)
-    preparing = Preparing(service)
+    preparer = RoundPreparer(service)
     gate = Gate(service.bus, service.playbooks)
-    fanout = Fanout(service, gate, preparing.manifests, verifier)
+    fanout = Fanout(service, gate, preparer.manifests, verifier)
     delivery = Delivery(service.bus, gate, smtp, sent, verifier)
 
     @service.on(Decided)
     async def on_decided(decided: Decided) -> None:
-        await preparing.decision(decided)
+        await preparer.decision(decided)
 
     @service.on(Reviewed)
     async def on_reviewed(reviewed: Reviewed) -> None:
@@ -62,16 +64,16 @@ def wire(service: Service) -> None:
                 await fanout.advance(case, round, outcome)
             return
         if trusted:
-            await preparing.after(prepared, reviewed)
+            await preparer.after(prepared, reviewed)
         elif not await journal.read(Claimed, case, 1):
-            await preparing.reopen(prepared, FORGED)
+            await preparer.reopen(prepared, FORGED)
         elif isinstance(outcome, Command) and not await journal.read(Prepared, case, round + 1):
             # Its key was retired after sending began. A new round would invite a second mail.
             await delivery.deliver(Approved(case, round, outcome), UNTRUSTED)
         elif isinstance(outcome, Manifest):
             await fanout.halt(case, round, UNTRUSTED)
         if isinstance(outcome, Manifest):
-            await preparing.manifests.discard(await preparing.manifests.entries(case, outcome))
+            await preparer.manifests.discard(await preparer.manifests.entries(case, outcome))
 
     # Members have workers of their own, so a long list never stands in front of a reply.
     @service.on(Prepared, workers=4)

@@ -20,7 +20,7 @@ def wire(service: Service) -> None:
 
     @service.every(1)
     async def tick() -> None:
-        await schedules.attend(service.playbooks.current, datetime.now(UTC))
+        await schedules.fire_due(service.playbooks.current, datetime.now(UTC))
 
     @service.answers(Submit)
     async def submit(request: Submit) -> Accepted:

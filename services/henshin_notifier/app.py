@@ -9,7 +9,7 @@ from henshin_runtime.app.service import Service
 from henshin_runtime.settings import BaseUrl, SettingsGroup
 from henshin_runtime.slack.client import Slack, SlackSettings
 from henshin_runtime.telemetry.logs import log
-from henshin_runtime.telemetry.tracing import stamp
+from henshin_runtime.telemetry.tracing import event_envelope
 
 REPORTED: tuple[type[Settled | Observed | Parked], ...] = (Settled, Observed, Parked)
 
@@ -32,7 +32,9 @@ def wire(service: Service) -> None:
         log.info("Result: %s", notice.result, extra={"case": event.case, "code": notice.code})
         if webhook and not await service.journal.read(Notified, event.case, f"{notice.what}-webhook"):
             await webhook.post(notice)
-            await service.journal.append(Notified(**stamp(event.case), what=notice.what, where="webhook"))
+            await service.journal.append(
+                Notified(**event_envelope(event.case), what=notice.what, where="webhook")
+            )
 
     for kind in REPORTED:
         service.on(kind, blocking=False)(report)

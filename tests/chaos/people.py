@@ -43,7 +43,7 @@ class People:
                 group.create_task(self._hand_over(number))
                 await asyncio.sleep(start + (number + 1) / rate - time.monotonic())
 
-    async def attend(self):
+    async def fire_due(self):
         """Runs until cancelled. One list that hangs does not hold up the next."""
         async with asyncio.TaskGroup() as group:
             while True:

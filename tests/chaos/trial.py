@@ -17,7 +17,7 @@ async def trial(stack, faults, *, seed, mails, rate, say=print):
     people = People(stack)
     striker = Striker(stack, people, seed, say)
     async with asyncio.TaskGroup() as group:
-        approver = group.create_task(people.attend())
+        approver = group.create_task(people.fire_due())
         striking = group.create_task(striker.run(faults, mails / rate))
         await people.write(rate, lambda written: written >= mails and striking.done())
         say("waiting for the cases to come to rest")

@@ -7,7 +7,7 @@ from henshin_cli.bootstrap import build
 from henshin_cli.commands.replay import redeliver
 from henshin_contracts import Observed, Prepared, Reviewed, event_subject
 from henshin_runtime.errors import Refused
-from henshin_runtime.telemetry.tracing import stamp
+from henshin_runtime.telemetry.tracing import event_envelope
 from henshin_runtime.views.view import View
 from tests.harness import eventually, mail
 from tests.standins.slack_fixture import idle
@@ -46,7 +46,7 @@ async def test_the_right_is_earned_for_one_language_and_lost_at_a_complaint_or_d
     japanese = await arrives(henshin, "営業時間を教えてください。")
     assert (japanese.action, japanese.state) == ("send_opening_hours", "awaiting_approval")
 
-    await henshin.bus.journal.append(Observed(**stamp(automatic.id), effect="complained"))
+    await henshin.bus.journal.append(Observed(**event_envelope(automatic.id), effect="complained"))
     await earn(henshin)
 
     with monkeypatch.context() as patch:

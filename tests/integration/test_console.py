@@ -8,7 +8,7 @@ from henshin_contracts import Choice, Deliberation, Draft, Observed, Parked, Rec
 from henshin_contracts.requests import Erase
 from henshin_runtime.bus.requests import ask
 from henshin_runtime.stores.inbox_health import note_inbox
-from henshin_runtime.telemetry.tracing import stamp
+from henshin_runtime.telemetry.tracing import event_envelope
 from tests.console import Approver, past_case
 from tests.harness import eventually, mail
 from tests.standins.smtp import DROP, SmtpServer
@@ -28,7 +28,8 @@ def with_file(raw, name, content):
 
 async def signal(henshin, name, **fields):
     event = Received(
-        **stamp(f"case{name.replace('_', '')}"), trigger=Signal(name=name, event_id="1", fields=fields)
+        **event_envelope(f"case{name.replace('_', '')}"),
+        trigger=Signal(name=name, event_id="1", fields=fields),
     )
     return (await henshin.bus.journal.append(event)).case
 
@@ -264,7 +265,7 @@ async def test_an_escalated_event_can_be_answered_and_a_parked_case_says_why(hen
 
     where = {"consumer": "executor-decided", "sequence": 2, "subject": "s"}
     for stuck in (case, "unreadable"):
-        await henshin.bus.journal.append(Parked(**stamp(stuck), **where, reason="The disk is full."))
+        await henshin.bus.journal.append(Parked(**event_envelope(stuck), **where, reason="The disk is full."))
         await henshin.reaches(stuck, "parked")
         assert "The disk is full." in (await approver.case(stuck)).text("#alerts")
     assert (await approver.get("/")).text("#rows").count("The disk is full.") == 2
@@ -300,7 +301,7 @@ async def test_a_draft_s_sources_tool_calls_and_effects_are_shown_and_so_is_an_i
         received,
         decided.model_copy(update=drafted),
         prepared.model_copy(update={"flags": ("ungrounded", "from_the_future")}),
-        Observed(**stamp("draft"), effect="clicked", detail={"scanner": True}),
+        Observed(**event_envelope("draft"), effect="clicked", detail={"scanner": True}),
     ):
         await henshin.bus.journal.append(event)
     await note_inbox(henshin.bus, "The password was refused.")

@@ -10,7 +10,7 @@ from henshin_contracts import Answer, Decided, Erased, Prepared
 from henshin_contracts.requests import TryMail
 from henshin_decision_agent.local import training
 from henshin_runtime.bus.requests import ask
-from henshin_runtime.telemetry.tracing import stamp
+from henshin_runtime.telemetry.tracing import event_envelope
 from tests.harness import eventually, mail
 from tests.standins.gemini import Gemini, calls, decide, draft
 
@@ -57,7 +57,7 @@ async def test_a_second_mail_is_decided_with_the_first_in_view_until_that_is_era
     assert "kiln" in gemini.requests[-1].prompt
     assert len(await henshin.cases()) == 3
 
-    await henshin.bus.journal.append(Erased(**stamp(first.id)))
+    await henshin.bus.journal.append(Erased(**event_envelope(first.id)))
     await decided(henshin, await henshin.submit(mail("Anything else?")))
     assert "kiln" not in gemini.requests[-1].text
 

@@ -19,7 +19,7 @@ from henshin_runtime.bus.files import CHUNK
 from henshin_runtime.bus.jetstream import BusError
 from henshin_runtime.bus.requests import ask
 from henshin_runtime.settings import Settings
-from henshin_runtime.telemetry.tracing import stamp
+from henshin_runtime.telemetry.tracing import event_envelope
 from tests.cluster import start_cluster
 from tests.harness import ROOT, Henshin, eventually, mail
 from tests.standins.gemini import Gemini
@@ -122,7 +122,7 @@ async def test_each_service_works_alone_in_any_order_under_its_own_user(guarded,
         assert (await guarded.trace(case)).message
         await eventually(lambda: any(message.get("thread_ts") for message in slack.messages))
         for service, _ in guarded.running:
-            assert await service.troubles() == {}
+            assert await service.failing_checks() == {}
 
         await ask(guarded.bus, Erase(address="alex@example.org"))
         await eventually(lambda: not slack.messages)
@@ -133,7 +133,9 @@ async def test_each_service_works_alone_in_any_order_under_its_own_user(guarded,
 async def test_a_verdict_that_approval_did_not_sign_sends_nothing_and_is_shown(guarded, outbox, monkeypatch):
     await guarded.start()
     case = await guarded.waiting()
-    forged = Reviewed(**stamp(case.id), round=1, verdict="approved", digest=case.digest, by="cli:mallory")
+    forged = Reviewed(
+        **event_envelope(case.id), round=1, verdict="approved", digest=case.digest, by="cli:mallory"
+    )
     agent = Bus(Settings.read(guarded.own_env["decision-agent"]), "test")
     await agent.connect()
     attempt = asyncio.create_task(agent.journal.append(forged))

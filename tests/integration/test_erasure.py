@@ -8,7 +8,7 @@ from henshin_contracts import Answer, Erased, Notified, Received
 from henshin_contracts.requests import Erase
 from henshin_runtime.bus.requests import ask
 from henshin_runtime.stores.send_controls import Suppressions
-from henshin_runtime.telemetry.tracing import stamp
+from henshin_runtime.telemetry.tracing import event_envelope
 from tests.harness import Henshin, eventually, mail
 from tests.standins.slack_fixture import card, idle, slack_fixture  # noqa: F401
 
@@ -90,8 +90,8 @@ async def test_an_erasure_cut_short_is_finished_and_late_writes_go_too(henshin, 
     case = await henshin.waiting()
     await henshin.stop("approval")
     journal = henshin.bus.journal
-    await journal.append(Erased(**stamp(case.id)))
-    await journal.append(Notified(**stamp(case.id), what="late", where="webhook"))
+    await journal.append(Erased(**event_envelope(case.id)))
+    await journal.append(Notified(**event_envelope(case.id), what="late", where="webhook"))
     await henshin.start("approval")
 
     async def only_the_tombstone_is_left():

@@ -20,7 +20,7 @@ from henshin_decision_agent.decide.stamping import bounded
 from henshin_runtime.bus.requests import ask
 from henshin_runtime.errors import Refused
 from henshin_runtime.stores.send_controls import StopSwitch, Suppressions
-from henshin_runtime.telemetry.tracing import stamp
+from henshin_runtime.telemetry.tracing import event_envelope
 from tests.campaigns import add_club, members, signal
 from tests.harness import eventually
 from tests.standins.smtp import DROP, SmtpServer
@@ -99,7 +99,7 @@ async def test_one_approval_sends_the_frozen_list_once_across_a_restart(henshin,
     (henshin.playbook / "data/customers.csv").write_text("customer_id,email,club\nX,late@example.org,yes")
     erased = member_id(case.id, 1, people.pop())
     await henshin.bus.files.delete(erased)
-    await henshin.bus.journal.append(Erased(**stamp(erased)))
+    await henshin.bus.journal.append(Erased(**event_envelope(erased)))
     await henshin.give(case)
     await eventually(lambda: smtp.accepted)
     await henshin.stop("executor")
@@ -162,7 +162,7 @@ async def test_a_list_cancelled_after_a_crash_ends_the_member_that_was_half_open
     await henshin.give(case)
     half = member_id(case.id, 1, people[0])
     member = Member(parent=case.id, round=1, address=people[0])
-    await henshin.bus.journal.append(Received(**stamp(half), trigger=member))
+    await henshin.bus.journal.append(Received(**event_envelope(half), trigger=member))
     await ask(henshin.bus, Cancel(case=case.id, user="test"))
     await henshin.start("executor")
     done = await henshin.reaches(case.id, "closed")
@@ -176,7 +176,7 @@ async def test_several_customer_ids_are_one_manifest_and_an_unknown_one_refuses_
     await henshin.start("executor", "approval")
 
     async def decide(case, *ids):
-        now, snapshot = stamp(case), read_playbook(henshin.playbook)
+        now, snapshot = event_envelope(case), read_playbook(henshin.playbook)
         received = await henshin.bus.journal.append(
             Received(**now, trigger=Signal(name="news", event_id=case))
         )
@@ -225,15 +225,17 @@ async def test_a_member_is_sent_only_as_a_signed_manifest_holds_it(henshin, smtp
         case = member_id(parent.id, 1, command.to)
         member = Member(parent=parent.id, round=1, address=command.to)
         digest = outcome_digest(case, 1, command)
-        await journal.append(Received(**stamp(case), trigger=member))
+        await journal.append(Received(**event_envelope(case), trigger=member))
         await journal.append(
-            Prepared(**stamp(case), round=1, outcome=command, digest=digest, approved_in=parent.id)
+            Prepared(**event_envelope(case), round=1, outcome=command, digest=digest, approved_in=parent.id)
         )
         assert "No signed manifest" in (await henshin.reaches(case, "failed")).reason
 
     unsigned, manifest = await proposed(henshin)
     await plant(unsigned, manifest.samples[0])
-    forged = Reviewed(**stamp(unsigned.id), round=1, verdict="approved", digest=unsigned.digest, by="cli:x")
+    forged = Reviewed(
+        **event_envelope(unsigned.id), round=1, verdict="approved", digest=unsigned.digest, by="cli:x"
+    )
     await journal.append(forged)
     await plant(unsigned, manifest.samples[1])
     await henshin.reaches(unsigned.id, "escalated")
@@ -245,10 +247,10 @@ async def test_a_member_is_sent_only_as_a_signed_manifest_holds_it(henshin, smtp
     case = member_id(signed.id, 1, changed.to)
     listed = outcome_digest(case, 1, manifest.samples[0])
     await journal.append(
-        Prepared(**stamp(case), round=1, outcome=changed, digest=listed, approved_in=signed.id)
+        Prepared(**event_envelope(case), round=1, outcome=changed, digest=listed, approved_in=signed.id)
     )
     await journal.append(
-        Received(**stamp(case), trigger=Member(parent=signed.id, round=1, address=changed.to))
+        Received(**event_envelope(case), trigger=Member(parent=signed.id, round=1, address=changed.to))
     )
     await henshin.start("executor")
     await plant(signed, changed.model_copy(update={"to": "stranger@example.org"}))

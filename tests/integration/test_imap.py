@@ -103,10 +103,10 @@ async def following(henshin, folders):
     """Waits until ingest has placed this many cursors."""
     stream = henshin.bus.bucket("cursors", imap.Cursor)
 
-    async def placed():
+    async def starting_cursor():
         return len([key async for key, _ in stream.items("imap.*")]) == folders
 
-    await eventually(placed)
+    await eventually(starting_cursor)
 
 
 def answer(to_id, to="alex@example.org", **headers):

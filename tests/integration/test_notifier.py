@@ -8,7 +8,7 @@ from henshin_contracts import Notified, Observed, Received, Signal
 from henshin_notifier import inbox_alerts
 from henshin_runtime.stores.inbox_health import note_inbox
 from henshin_runtime.stores.send_controls import StopSwitch
-from henshin_runtime.telemetry.tracing import stamp
+from henshin_runtime.telemetry.tracing import event_envelope
 from tests.harness import eventually, mail
 from tests.standins.slack import buttons
 from tests.standins.slack_fixture import card, idle, slack_fixture  # noqa: F401
@@ -57,7 +57,9 @@ async def test_slack_and_the_webhook_each_go_on_while_the_other_is_down(henshin,
     await eventually(lambda: slack.thread(posted) and endpoint.tries)
 
     slack.outage, endpoint.status = 500, 204
-    await henshin.bus.journal.append(Observed(**stamp(case.id), effect="bounced", detail={"why": "<!here>"}))
+    await henshin.bus.journal.append(
+        Observed(**event_envelope(case.id), effect="bounced", detail={"why": "<!here>"})
+    )
     await eventually(lambda: sorted(endpoint.results()) == ["bounced", "sent"])
     (sent,) = [notice for notice in endpoint.notices if notice["result"] == "sent"]
     assert (sent["key"], sent["trace_id"]) == (f"{case.id}.settled-1", case.trace_id)
@@ -126,7 +128,9 @@ async def test_a_manifest_has_one_card_and_one_result_and_can_be_cancelled(hensh
     await henshin.start()
 
     async def approved(case):
-        await henshin.bus.journal.append(Received(**stamp(case), trigger=Signal(name="news", event_id=case)))
+        await henshin.bus.journal.append(
+            Received(**event_envelope(case), trigger=Signal(name="news", event_id=case))
+        )
         posted = await card(slack, case)
         assert "Mail to 4 people" in shown(posted)
         assert "Sample 2" in shown(posted)

@@ -15,7 +15,7 @@ from henshin_runtime.bus.files import CHUNK
 from henshin_runtime.bus.requests import ask, replies
 from henshin_runtime.errors import Later, Misconfigured, Refused
 from henshin_runtime.telemetry.logs import JsonFormatter
-from henshin_runtime.telemetry.tracing import stamp
+from henshin_runtime.telemetry.tracing import event_envelope
 from tests.harness import Henshin, eventually
 
 
@@ -29,7 +29,7 @@ async def probe(henshin, handler, **options):
 
 
 async def receive(henshin, case):
-    return await henshin.bus.journal.append(Received(**stamp(case), trigger=Mail(kind="list")))
+    return await henshin.bus.journal.append(Received(**event_envelope(case), trigger=Mail(kind="list")))
 
 
 async def parked(henshin):
@@ -38,7 +38,9 @@ async def parked(henshin):
 
 async def test_the_first_of_many_writers_wins_a_slot(henshin):
     await henshin.setup()
-    rivals = [Notified(**stamp("c1"), what="card", where="x", reference={"n": str(n)}) for n in range(30)]
+    rivals = [
+        Notified(**event_envelope("c1"), what="card", where="x", reference={"n": str(n)}) for n in range(30)
+    ]
     stored = await asyncio.gather(*map(henshin.bus.journal.append, rivals))
     assert sum(one == rival for one, rival in zip(stored, rivals, strict=True)) == 1
     assert all(one == stored[0] for one in stored)
@@ -122,7 +124,11 @@ async def test_a_slow_handler_runs_once_and_finishes_through_a_stop(henshin, mon
 
 async def test_a_malformed_message_is_parked_with_its_cause_and_work_goes_on(henshin):
     await henshin.start()
-    future = Received(**stamp("future"), trigger=Mail()).model_dump_json().replace('version":1', 'version":9')
+    future = (
+        Received(**event_envelope("future"), trigger=Mail())
+        .model_dump_json()
+        .replace('version":1', 'version":9')
+    )
     for case, body in (("junk", "{not json"), ("future", future)):
         await henshin.bus.client.request(f"{henshin.bus.prefix}.received.{case}.0", body.encode())
     assert "not a valid received event" in (await henshin.reaches("junk", "parked")).reason
@@ -153,7 +159,7 @@ async def test_readiness_follows_the_consumer_and_a_lost_one_is_made_again(hensh
 
 
 async def _is_ready(service):
-    return not await service.troubles()
+    return not await service.failing_checks()
 
 
 async def test_work_and_its_trace_go_on_after_the_bus_and_the_services_restart(tmp_path, outbox):
@@ -168,7 +174,7 @@ async def test_work_and_its_trace_go_on_after_the_bus_and_the_services_restart(t
         server.child.wait()
         executor = next(service for service, _ in henshin.running if service.name == "executor")
         await eventually(lambda: not executor.bus.client.is_connected)
-        assert "bus" in await executor.troubles()
+        assert "bus" in await executor.failing_checks()
         server.start()
         await henshin.start("approval")
         await eventually(lambda: henshin.bus.client.is_connected)

@@ -26,7 +26,7 @@ from henshin_runtime.bus.requests import ask
 from henshin_runtime.settings import Settings
 from henshin_runtime.signing.verdicts import Signer
 from henshin_runtime.stores.send_controls import StopSwitch, Suppressions
-from henshin_runtime.telemetry.tracing import stamp
+from henshin_runtime.telemetry.tracing import event_envelope
 from tests.harness import eventually
 from tests.standins.smtp import HANG, SmtpServer
 
@@ -43,7 +43,7 @@ async def smtp(henshin):
 
 async def decide(henshin, case, choice=HOURS, mail=None, snapshot=None, **changes):
     """Writes what ingest and the decision-agent would."""
-    now = stamp(case)
+    now = event_envelope(case)
     received = Received(**now, trigger=mail or Mail(reply_to=f"{case}@example.org", subject="Hours"))
     snapshot = snapshot or read_playbook(henshin.playbook)
     decided = bounded(choice, Deliberation(decider="rule"), received, 1, snapshot, now)
@@ -110,7 +110,9 @@ async def test_two_replicas_that_handle_the_same_verdicts_send_each_mail_once(he
     await henshin.stop("approval")
     signer = Signer(Settings.read(henshin.env).data)
     for case in cases:
-        verdict = Reviewed(**stamp(case.id), round=1, verdict="approved", digest=case.digest, by="cli:test")
+        verdict = Reviewed(
+            **event_envelope(case.id), round=1, verdict="approved", digest=case.digest, by="cli:test"
+        )
         data = (await henshin.bus.journal.append(signer.sign(verdict))).model_dump_json().encode()
         subject = f"{henshin.bus.prefix}.reviewed.{case.id}.1"
         results = await asyncio.gather(
@@ -124,7 +126,9 @@ async def test_two_replicas_that_handle_the_same_verdicts_send_each_mail_once(he
 async def test_a_claim_past_its_deadline_is_looked_up_and_never_retried(henshin, outbox):
     await henshin.start("executor", "approval")
     for case in [await waiting(henshin, name) for name in ("found", "lost")]:
-        claim = Claimed(**stamp(case.id), attempt=1, round=1, nonce="dead", deadline=datetime.now(UTC))
+        claim = Claimed(
+            **event_envelope(case.id), attempt=1, round=1, nonce="dead", deadline=datetime.now(UTC)
+        )
         if case.id == "found":
             outbox.deliver(compose((await last(henshin, case.id, Prepared)).outcome, [], claim.at))
         await henshin.stop("executor")
@@ -154,7 +158,9 @@ async def test_a_verdict_that_is_unsigned_altered_or_for_other_text_goes_to_a_pe
     }
     for name, forge in forgeries.items():
         case = await waiting(henshin, name)
-        verdict = Reviewed(**stamp(name), round=1, verdict="approved", digest=case.digest, by="cli:boss")
+        verdict = Reviewed(
+            **event_envelope(name), round=1, verdict="approved", digest=case.digest, by="cli:boss"
+        )
         await henshin.bus.journal.append(forge(verdict))
         assert "verdict_not_signed" in (await henshin.reaches(name, "escalated")).reason
     assert not smtp.seen
@@ -167,7 +173,9 @@ async def test_an_unsigned_resolution_neither_sends_nor_hides_the_case(henshin, 
     await henshin.reaches("doubt", "failed")
     for attempt, (resolution, round) in enumerate((("send_again", 1), ("was_sent", 7), ("abandon", 1)), 1):
         await henshin.bus.journal.append(
-            Resolved(**stamp("doubt"), attempt=attempt, round=round, resolution=resolution, by="cli:x")
+            Resolved(
+                **event_envelope("doubt"), attempt=attempt, round=round, resolution=resolution, by="cli:x"
+            )
         )
         await eventually(lambda n=attempt: henshin.bus.journal.read(Settled, "doubt", n + 1))
         assert "not signed" in (await henshin.reaches("doubt", "failed")).reason
@@ -244,7 +252,9 @@ async def test_mail_waits_for_sending_hours_and_is_never_sent_past_its_validity(
     now = datetime.now(UTC)
     await decide(henshin, "stale", window=Window(not_before=now, not_after=now + timedelta(seconds=4)))
     prepared = await eventually(lambda: last(henshin, "stale", Prepared))
-    verdict = Reviewed(**stamp("stale"), round=1, verdict="approved", digest=prepared.digest, by="cli:test")
+    verdict = Reviewed(
+        **event_envelope("stale"), round=1, verdict="approved", digest=prepared.digest, by="cli:test"
+    )
     await henshin.bus.journal.append(Signer(Settings.read(henshin.env).data).sign(verdict))
     await henshin.stop("executor")
     await eventually(lambda: datetime.now(UTC) > prepared.outcome.window.not_after)

@@ -5,8 +5,8 @@ from datetime import UTC, datetime, timedelta
 import pytest
 import yaml
 
-from henshin_approval.slack.card_sync import Board
-from henshin_approval.slack.router import reminders
+from henshin_approval.slack import reminders
+from henshin_approval.slack.card_sync import CardSync
 from henshin_contracts import Answer, Notified, Prepared, Reviewed
 from henshin_runtime.errors import Later, Refused
 from henshin_runtime.slack import posts as slack_posts
@@ -110,7 +110,7 @@ async def test_each_verdict_opens_the_round_that_it_should_and_a_stale_card_coun
 
     question = await slack.mention("reply to that one")
     approval = next(service for service, _ in henshin.running if service.name == "approval")
-    await Board(approval, await poster(henshin)).follow_in(case, 3, Place(CHANNEL, question["ts"]))
+    await CardSync(approval, await poster(henshin)).follow_in(case, 3, Place(CHANNEL, question["ts"]))
     await slack.submit(await opened(slack, third, "revise"), text="Give the opening hours")
     fourth = await card(slack, case, 4)
     assert fourth["thread_ts"] == question["ts"]

@@ -7,7 +7,7 @@ import pytest
 from henshin_contracts import Settled
 from henshin_contracts.requests import Resolve
 from henshin_executor.send import smtp as adapter
-from henshin_executor.send.holds import Ending
+from henshin_executor.send.holds import AttemptResult
 from henshin_executor.send.mime import compose
 from henshin_executor.send.smtp import Smtp
 from henshin_runtime.bus.requests import ask
@@ -74,7 +74,7 @@ async def test_silence_defers_before_data_and_is_a_doubt_after(server, smtp):
 
 
 async def test_data_never_starts_after_a_hold_a_failed_look_a_lost_connection_or_too_late(server, smtp):
-    held = Ending("withheld", "answered")
+    held = AttemptResult("withheld", "answered")
 
     async def hold():
         return held

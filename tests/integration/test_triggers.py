@@ -18,7 +18,7 @@ from henshin_ingest.triggers.schedules import Schedules
 from henshin_runtime.settings import Settings
 from henshin_runtime.signing.links import Links
 from henshin_runtime.stores.send_controls import Suppressions
-from henshin_runtime.telemetry.tracing import stamp
+from henshin_runtime.telemetry.tracing import event_envelope
 from tests.campaigns import add_club, members
 from tests.harness import ROOT, eventually
 from tests.standins.smtp import SmtpServer
@@ -56,7 +56,7 @@ async def journal(henshin, event):
 async def erase(henshin, case):
     stream, prefix = henshin.bus.journal.stream, henshin.bus.prefix
     events = [one async for one in stream.walk(f"{prefix}.*.{case}.*")]
-    await henshin.bus.journal.append(Erased(**stamp(case)))
+    await henshin.bus.journal.append(Erased(**event_envelope(case)))
     for one in events:
         await stream.delete(one.sequence)
 
@@ -195,7 +195,7 @@ async def test_a_schedule_ticks_once_across_replicas_and_skips_stale_ticks(hensh
     replicas = [Schedules(henshin.bus) for _ in range(3)]
     for moment in ("01 09:10", "02 09:00", "02 09:01", "06 09:30", "08 15:00"):
         now = datetime.fromisoformat(f"2027-01-{moment}+09:00")
-        await asyncio.gather(*(one.attend(playbook, now) for one in [*replicas, Schedules(henshin.bus)]))
+        await asyncio.gather(*(one.fire_due(playbook, now) for one in [*replicas, Schedules(henshin.bus)]))
     ticks = [received.trigger.event_id for received in await journal(henshin, "received")]
     assert ticks == ["2027-01-02T00:00:00+00:00", "2027-01-06T00:00:00+00:00"]
 
@@ -296,7 +296,7 @@ async def test_a_tick_mails_a_segment_and_each_recipient_has_the_decision_as_pro
         (henshin.playbook / f"templates/send_news/v1.{language}.j2").write_text("Subject: News\nHello")
     await henshin.setup()
     # As if ingest had last run ten minutes ago.
-    await Schedules(henshin.bus).attend(read_playbook(henshin.playbook).playbook, from_now(minutes=-10))
+    await Schedules(henshin.bus).fire_due(read_playbook(henshin.playbook).playbook, from_now(minutes=-10))
     await henshin.start()
     parent, *_ = await eventually(lambda: henshin.cases("awaiting_approval"))
     ticked = (await henshin.bus.journal.read(Received, parent.id)).trigger.event_id

@@ -10,8 +10,8 @@ from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanE
 from henshin_contracts import Reviewed
 from henshin_contracts.chat import Offer, Prose, ToolStarted
 from henshin_contracts.requests import Erase
+from henshin_decision_agent.assistant import lease, supervisor
 from henshin_decision_agent.assistant.meetings import workflow as meeting
-from henshin_decision_agent.assistant.router import lease, supervisor
 from henshin_decision_agent.assistant.toolbox import Toolbox
 from henshin_decision_agent.assistant.workflows import workflow
 from henshin_runtime.app import service

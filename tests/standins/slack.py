@@ -37,7 +37,7 @@ class Slack:
         self.retry_after = 1
         self._script = defaultdict(deque)
         self._numbers = count(1)
-        self._tickets, self._triggers, self._acks, self._allowance = set(), {}, {}, {}
+        self._tickets, self._triggers, self._acks, self._daily_budget = set(), {}, {}, {}
         self._closing = asyncio.Event()
 
     async def __aenter__(self):
@@ -190,9 +190,9 @@ class Slack:
 
     def _too_fast(self, channel):
         now = time.monotonic()
-        left, at = self._allowance.get(channel, (BURST, now))
+        left, at = self._daily_budget.get(channel, (BURST, now))
         left = min(BURST, left + (now - at) * self.posts_per_second)
-        self._allowance[channel] = (left - 1 if left >= 1 else left, now)
+        self._daily_budget[channel] = (left - 1 if left >= 1 else left, now)
         return 0 if left >= 1 else math.ceil((1 - left) / self.posts_per_second)
 
     def _trigger(self):

@@ -205,8 +205,8 @@ def test_a_drafts_language_is_told_despite_foreign_names():
 def test_replicas_never_hold_more_than_the_days_budget(wishes):
     shares = Shares()
     for holder, needed in wishes:
-        if granted := with_share(shares, holder, needed, 1000):
-            assert granted.taken[holder] >= needed
-            assert with_share(granted, holder, needed, 1000) == granted
-            shares = granted
+        if raise_if_refused := with_share(shares, holder, needed, 1000):
+            assert raise_if_refused.taken[holder] >= needed
+            assert with_share(raise_if_refused, holder, needed, 1000) == raise_if_refused
+            shares = raise_if_refused
         assert sum(shares.taken.values()) <= 1000

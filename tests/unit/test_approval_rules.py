@@ -33,7 +33,7 @@ from henshin_contracts import (
     Window,
 )
 from henshin_contracts.message import digest
-from henshin_runtime.telemetry.tracing import stamp
+from henshin_runtime.telemetry.tracing import event_envelope
 from tests.standins.slack import buttons
 from tests.standins.slack_rules import Rejected, check_message, check_view, live, shown
 
@@ -60,7 +60,7 @@ def command(text="Hello", **changes):
 
 def proposal(case="c", outcome=None, **changes):
     fields = {"round": 1, "digest": "f" * 64, "author": "local", "outcome": outcome or command()}
-    return Prepared(**stamp(case), **fields | changes)
+    return Prepared(**event_envelope(case), **fields | changes)
 
 
 def test_the_bound_is_wilsons():
@@ -113,7 +113,7 @@ def test_only_peoples_verdicts_count_and_each_version_and_decider_stands_alone()
     ]
     for number, (verdict, by, changes) in enumerate(history):
         prepared = proposal(str(number), **changes)
-        reviewed = Reviewed(**stamp(prepared.case), round=1, verdict=verdict, by=by, digest="")
+        reviewed = Reviewed(**event_envelope(prepared.case), round=1, verdict=verdict, by=by, digest="")
         for _ in range(2):
             record.update(db, Case(prepared.case, (prepared, reviewed)))
     found = track_record.standings(SimpleNamespace(db=db), playbook())
@@ -140,7 +140,7 @@ def test_any_text_makes_a_card_and_forms_that_slack_accepts_and_that_stay_inert(
     mail = Mail(from_address=text, from_name=text, subject=text, text=text, others=(text,), attachments=files)
     draft = Draft(body=text, citations=(text,), ungrounded=(text,))
     decided = Decided(
-        **stamp("c"),
+        **event_envelope("c"),
         **dict.fromkeys(("playbook", "idempotency_key", "trace"), ""),
         round=1,
         choice=Choice(action="hours", reason=text, draft=draft),
@@ -149,8 +149,10 @@ def test_any_text_makes_a_card_and_forms_that_slack_accepts_and_that_stay_inert(
         window=WINDOW,
     )
     prepared = proposal(outcome=outcome, reason=text, flags=(text, "garbled"), expires_at=NOW)
-    events = (Received(**stamp("c"), trigger=mail, unanswered=(text,)), decided, prepared)
-    verdict = Reviewed(**stamp("c"), round=1, verdict="denied", by=f"cli:{text}", digest="", note=text)
+    events = (Received(**event_envelope("c"), trigger=mail, unanswered=(text,)), decided, prepared)
+    verdict = Reviewed(
+        **event_envelope("c"), round=1, verdict="denied", by=f"cli:{text}", digest="", note=text
+    )
     for case in (Case("c", events), Case("c", (*events, verdict))):
         message = Card(case, prepared, "mika", playbook(language=language), "http://console").post()._asdict()
         check_message(message)
@@ -164,7 +166,7 @@ def test_any_text_makes_a_card_and_forms_that_slack_accepts_and_that_stay_inert(
 
 def test_a_proposal_not_to_reply_can_be_confirmed_or_answered():
     prepared = proposal(outcome=NoReply(reason="Only thanks."))
-    case = Case("c", (Received(**stamp("c"), trigger=Mail(text="Thanks!")), prepared))
+    case = Case("c", (Received(**event_envelope("c"), trigger=Mail(text="Thanks!")), prepared))
     message = Card(case, prepared, "", playbook(), "http://console").post()._asdict()
     assert [one["text"]["text"] for one in buttons(message)][:2] == ["Close without a reply", "Answer"]
     assert "Only thanks." in shown(message)

@@ -14,7 +14,7 @@ from henshin_decision_agent.assistant.tools.calculator import evaluate, written
 from henshin_decision_agent.assistant.tools.mail import cut
 from henshin_decision_agent.model.masking import Mask
 from henshin_runtime.errors import Refused
-from henshin_runtime.stores.assistant_chats import Turn
+from henshin_runtime.stores.assistant_chats import ChatTurn
 
 
 @pytest.mark.parametrize(
@@ -73,7 +73,7 @@ def test_the_figures_sent_back_to_the_analyst_hold_no_part_of_an_identifier():
 
 def test_a_thread_s_memory_leaves_identifiers_whole_for_the_mask():
     def remembered(*parts):
-        turn = Turn(at=datetime.now(UTC), by="cli:ana", text="Go", parts=parts)
+        turn = ChatTurn(at=datetime.now(UTC), by="cli:ana", text="Go", parts=parts)
         return Mask().hide(recollection([turn]))
 
     nested = {"request": {"wishes": "Call 090\u30001234\u30005678"}}

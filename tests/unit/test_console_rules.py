@@ -11,10 +11,10 @@ from henshin_approval.cases import queue
 from henshin_approval.cases.index import CaseList
 from henshin_approval.console.downloads import file_name
 from henshin_approval.console.formatter import japanese
-from henshin_approval.console.sessions import Seals, Ticket
+from henshin_approval.console.sessions import Ticket, TokenSigner
 from henshin_contracts import Case, Erased, Usage
 from henshin_runtime.i18n import browser_language
-from henshin_runtime.telemetry.tracing import stamp
+from henshin_runtime.telemetry.tracing import event_envelope
 from henshin_runtime.views.statistics import ActionFigures, Statistics, report
 from tests.console import past_case
 
@@ -54,14 +54,14 @@ def test_the_browser_s_best_liked_language_wins(header, language):
 
 
 def test_a_seal_holds_only_for_its_key_purpose_name_and_time():
-    seals, ticket = Seals(b"key"), Ticket("aiko", "n1")
-    link = seals.seal("link", ticket, NOW + timedelta(minutes=1))
-    assert Seals(b"key").unseal("link", link, NOW) == ticket
-    assert seals.unseal("link", link, NOW + timedelta(minutes=1)) is None
-    assert seals.unseal("session", link, NOW) is None
-    assert Seals(b"other").unseal("link", link, NOW) is None
+    signer, ticket = TokenSigner(b"key"), Ticket("aiko", "n1")
+    link = signer.seal("link", ticket, NOW + timedelta(minutes=1))
+    assert TokenSigner(b"key").unseal("link", link, NOW) == ticket
+    assert signer.unseal("link", link, NOW + timedelta(minutes=1)) is None
+    assert signer.unseal("session", link, NOW) is None
+    assert TokenSigner(b"other").unseal("link", link, NOW) is None
     for damaged in (link.replace("aiko", "demo"), link[:-1], f"{link}。", ""):
-        assert seals.unseal("link", damaged, NOW) is None
+        assert signer.unseal("link", damaged, NOW) is None
 
 
 def test_a_file_name_loses_its_folder_and_invisible_characters():
@@ -94,7 +94,7 @@ def test_statistics_count_verdicts_waits_and_cost_on_the_mailbox_s_days():
         past_case("old", NOW - timedelta(days=1), "denied"),
         past_case("gone", NOW, "approved", wait=9000, usage=priced),
     ]
-    db = view_of([*cases, *cases, Case("gone", (Erased(**stamp("gone")),))])
+    db = view_of([*cases, *cases, Case("gone", (Erased(**event_envelope("gone")),))])
     found = report(db, date(2026, 3, 2), date(2026, 3, 3), "Asia/Tokyo")
 
     assert [day.cases for day in found.days.values()] == [5, 1]

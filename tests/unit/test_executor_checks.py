@@ -10,7 +10,7 @@ from henshin_executor.prepare.checks import check_decision, check_fields, check_
 from henshin_executor.prepare.commands import typed
 from henshin_executor.send.caps import LEAD, turns
 from henshin_executor.send.holds import by_the_clock
-from henshin_runtime.telemetry.tracing import stamp
+from henshin_runtime.telemetry.tracing import event_envelope
 
 SNAPSHOT = Snapshot(
     files={
@@ -44,7 +44,7 @@ moments = st.datetimes(datetime(2020, 1, 1), datetime(2040, 1, 1), timezones=st.
 
 
 def code(action, trigger, **changes):
-    now = stamp("c1")
+    now = event_envelope("c1")
     received = Received(**now, trigger=trigger)
     decided = bounded(
         Choice(action=action, reason=""), Deliberation(decider="rule"), received, 1, SNAPSHOT, now

@@ -5,7 +5,7 @@ import pytest
 from henshin_executor.send.smtp import Smtp
 from henshin_runtime.errors import Misconfigured
 from henshin_runtime.mailboxes import inbox_folder, sent_folder
-from henshin_runtime.mailboxes.imap_cursor import advanced, placed
+from henshin_runtime.mailboxes.imap_cursor import advanced_cursor, starting_cursor
 
 OPEN = {"HENSHIN_INBOX_URL": inbox_folder, "HENSHIN_SENT_URL": sent_folder, "HENSHIN_SMTP_URL": Smtp}
 NOW = datetime(2026, 4, 10, tzinfo=UTC)
@@ -57,22 +57,25 @@ def test_gmail_and_microsoft_file_sent_mail_themselves(host, files):
 
 
 def test_a_slower_replica_cannot_move_the_cursor_back_or_into_an_old_numbering():
-    start = placed(None, 7, 100, None, NOW)
-    ahead = advanced(start, start, 120, None)
-    assert advanced(ahead, start, 110, None) is None
-    assert advanced(placed(ahead, 8, 5, None, NOW), start, 130, None) is None
+    start = starting_cursor(None, 7, 100, None, NOW)
+    ahead = advanced_cursor(start, start, 120, None)
+    assert advanced_cursor(ahead, start, 110, None) is None
+    assert advanced_cursor(starting_cursor(ahead, 8, 5, None, NOW), start, 130, None) is None
 
 
 def test_a_renumbered_folder_is_read_from_a_day_before_the_last_complete_read():
-    start = placed(None, 7, 100, None, NOW)
-    later = advanced(start, start, 120, NOW + timedelta(days=30))
-    assert placed(later, 8, 5, None, NOW + timedelta(days=90)).not_before == NOW + timedelta(days=29)
+    start = starting_cursor(None, 7, 100, None, NOW)
+    later = advanced_cursor(start, start, 120, NOW + timedelta(days=30))
+    assert starting_cursor(later, 8, 5, None, NOW + timedelta(days=90)).not_before == NOW + timedelta(days=29)
 
 
 def test_uids_that_fall_back_count_as_a_renumbering():
-    restored = placed(placed(None, 7, 100, None, NOW), 7, 60, None, NOW)
+    restored = starting_cursor(starting_cursor(None, 7, 100, None, NOW), 7, 60, None, NOW)
     assert (restored.uid, restored.not_before) == (0, NOW)
 
 
 def test_a_later_since_skips_no_mail_that_is_still_unread():
-    assert placed(placed(None, 7, 100, None, NOW), 7, 200, date(2026, 5, 1), NOW).not_before == NOW
+    assert (
+        starting_cursor(starting_cursor(None, 7, 100, None, NOW), 7, 200, date(2026, 5, 1), NOW).not_before
+        == NOW
+    )

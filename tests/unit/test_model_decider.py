@@ -15,7 +15,7 @@ from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanE
 from henshin_cli.playbook.folder import read_playbook
 from henshin_cli.sample import SAMPLE
 from henshin_contracts import Mail, Signal
-from henshin_decision_agent.decide.decider import Deciding
+from henshin_decision_agent.decide.decider import Decider
 from henshin_decision_agent.decide.question import Question
 from henshin_decision_agent.evaluation.offline import offline_decider
 from henshin_decision_agent.model import check_model
@@ -37,12 +37,12 @@ class Shop:
     async def ask(self, text="When are you open?", sender="alex@example.org", tools=None, **fields):
         mail = Mail(**{"from_address": sender, "reply_to": sender, "language": "en"} | fields, text=str(text))
         question = text if isinstance(text, Question) else Question(mail)
-        deciding, snapshot = Deciding(self.env), read_playbook(self.folder)
+        decider, snapshot = Decider(self.env), read_playbook(self.folder)
         try:
-            tools = tools or deciding.tools(question, snapshot, datetime.now(UTC))
-            return await deciding.decide(question, snapshot, tools)
+            tools = tools or decider.tools(question, snapshot, datetime.now(UTC))
+            return await decider.decide(question, snapshot, tools)
         finally:
-            await deciding.close()
+            await decider.close()
 
 
 @pytest.fixture
@@ -335,7 +335,7 @@ async def test_the_check_names_what_is_wrong(gemini):
 
 def test_a_missing_key_stops_the_start():
     with pytest.raises(Misconfigured, match="GEMINI_API_KEY"):
-        Deciding({"HENSHIN_MODEL": "google:gemini-3.8-flash"})
+        Decider({"HENSHIN_MODEL": "google:gemini-3.8-flash"})
 
 
 def test_the_local_decider_loads_no_model_library():

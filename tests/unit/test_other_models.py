@@ -10,7 +10,7 @@ from aiohttp.test_utils import TestServer as Server
 from henshin_cli.playbook.folder import read_playbook
 from henshin_cli.sample import SAMPLE
 from henshin_contracts import Mail
-from henshin_decision_agent.decide.decider import Deciding
+from henshin_decision_agent.decide.decider import Decider
 from henshin_decision_agent.evaluation.offline import offline_decider
 from henshin_runtime.errors import Misconfigured
 
@@ -101,10 +101,10 @@ async def test_a_setting_alone_switches_the_provider(model, path, reply, keys):
 )
 def test_a_missing_setting_is_named(model, said):
     with pytest.raises(Misconfigured, match=said):
-        Deciding({"HENSHIN_MODEL": model})
+        Decider({"HENSHIN_MODEL": model})
 
 
 def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "anthropic", None)
     with pytest.raises(Misconfigured, match=r"henshin\[anthropic\]"):
-        Deciding({"HENSHIN_MODEL": "anthropic:claude-sonnet-5-5"})
+        Decider({"HENSHIN_MODEL": "anthropic:claude-sonnet-5-5"})

@@ -78,10 +78,10 @@ def find(view: View, name: str) -> list[str]:
            ORDER BY number""",
         (name or None, name.lower() or None),
     )
-    return [row["id"] for row in rows] or [complete(view, name)]
+    return [row["id"] for row in rows] or [resolve_id_prefix(view, name)]
 
 
-def complete(view: View, start: str) -> str:
+def resolve_id_prefix(view: View, start: str) -> str:
     """The one case whose id starts so."""
     rows = view.db.execute(
         "SELECT id FROM cases WHERE id >= ?1 AND id < ?1 || '~' ORDER BY id LIMIT 2", (start,)

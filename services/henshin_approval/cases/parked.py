@@ -3,11 +3,11 @@
 import sqlite3
 from collections.abc import AsyncIterator, Iterator
 
-from henshin_approval.cases.index import complete
+from henshin_approval.cases.index import resolve_id_prefix
 from henshin_contracts import Case, Parked, Retried
 from henshin_runtime.bus.journal import Journal
 from henshin_runtime.errors import Refused
-from henshin_runtime.telemetry.tracing import span, stamp
+from henshin_runtime.telemetry.tracing import event_envelope, span
 from henshin_runtime.views.view import View
 
 
@@ -28,11 +28,13 @@ def all_parked(view: View) -> Iterator[Parked]:
 
 
 async def retry(journal: Journal, view: View, name: str, by: str, *, dismiss: bool) -> AsyncIterator[Retried]:
-    case = view.case(complete(view, name))
+    case = view.case(resolve_id_prefix(view, name))
     if case is None or not case.parked:
         raise Refused("nothing_parked", "The case has no parked message.")
     for parked in case.parked:
         with span("retry", parent=parked.traceparent):
             where = parked.model_dump(include={"consumer", "sequence", "turn"})
-            retried = await journal.append(Retried(**stamp(case.id), **where, by=by, dismissed=dismiss))
+            retried = await journal.append(
+                Retried(**event_envelope(case.id), **where, by=by, dismissed=dismiss)
+            )
         yield retried

@@ -53,7 +53,7 @@ def reason_code(case: Case) -> str:
     return settled.code if settled and settled.reason == case.reason else ""
 
 
-def _shelf(case: Case, member: bool) -> str:
+def _tab(case: Case, member: bool) -> str:
     if case.state == "awaiting_approval" and case.open_round and isinstance(case.open_round.outcome, NoReply):
         return "no_reply"
     if case.state in NEEDS_A_PERSON:
@@ -100,7 +100,7 @@ class Queue:
                SET shelf = ?2, owner = ?3, code = ?4, flags = ?5, name = ?6, preview = ?7 RETURNING number""",
             (
                 case.id,
-                _shelf(case, received is not None and isinstance(received.trigger, Member)),
+                _tab(case, received is not None and isinstance(received.trigger, Member)),
                 (assigned.owner.rpartition(":")[2] or None) if assigned else None,
                 reason_code(case),
                 " ".join(prepared.flags) if prepared else "bounced" if bounced else "",

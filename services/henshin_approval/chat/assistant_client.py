@@ -9,7 +9,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import suppress
 
 from henshin_approval.verdicts import rules
-from henshin_approval.verdicts.recorder import Desk, granted
+from henshin_approval.verdicts.recorder import VerdictRecorder, raise_if_refused
 from henshin_contracts import Answer, Erased, Prepared
 from henshin_contracts.chat import (
     LONGEST_WORDS,
@@ -47,12 +47,12 @@ async def with_failure(replies: AsyncIterator[ChatReply]) -> AsyncIterator[ChatR
         yield ChatReply(part=Setback(code="unavailable", reason=str(error)))
 
 
-class Relay:
+class AssistantClient:
     """The caller has made sure that `by` is an approver."""
 
-    def __init__(self, service: Service, view: View, desk: Desk) -> None:
+    def __init__(self, service: Service, view: View, recorder: VerdictRecorder) -> None:
         self._bus, self._playbooks = service.bus, service.playbooks
-        self._view, self._desk = view, desk
+        self._view, self._recorder = view, recorder
         self.conversations = Conversations(service.bus)
         self._clicks = service.bus.bucket("controls", Reopened)
 
@@ -110,7 +110,7 @@ class Relay:
 
     async def _revise(self, case: str, by: str, words: str, follow: Follow | None) -> Reopened:
         prepared = await self._open_round(case, by, secrets.token_hex(8), follow)
-        await self._desk.give(prepared.case, prepared.digest, "revise", by, note=words)
+        await self._recorder.give(prepared.case, prepared.digest, "revise", by, note=words)
         return Reopened(case=prepared.case, round=prepared.round)
 
     async def _prepare(self, wanted: Preparation, offer: str, by: str, follow: Follow | None) -> Reopened:
@@ -118,21 +118,21 @@ class Relay:
             raise Refused("already_confirmed", "That reply has been prepared already.")
         prepared = await self._open_round(wanted.case, by, offer, follow)
         answer = Answer(action=wanted.action, arguments=wanted.arguments)
-        await self._desk.give(prepared.case, prepared.digest, "edited", by, answer=answer)
+        await self._recorder.give(prepared.case, prepared.digest, "edited", by, answer=answer)
         reopened = Reopened(case=prepared.case, round=prepared.round)
         await self._clicks.put(f"offer.{offer}", reopened)
         return reopened
 
     async def _open_round(self, name: str, by: str, nonce: str, follow: Follow | None) -> Prepared:
         """A case that has ended gets a follow-up in its thread."""
-        case = await self._desk.load(name)
+        case = await self._recorder.load(name)
         if case.mail is None or case.mail.kind != "human" or case.latest(Erased):
             raise Refused("not_a_mail", f"Case {case.id} is not a person's mail, so it takes no reply.")
         if case.state in ("sent", "closed"):
             started = await ask(self._bus, StartFollowUp(parent=case.id, by=by, nonce=nonce))
             await self._round(started.case, 1, _FOLLOW_UP_SECONDS)
-            case = await self._desk.load(started.case)
-        prepared: Prepared = granted(rules.open_round(case))
+            case = await self._recorder.load(started.case)
+        prepared: Prepared = raise_if_refused(rules.open_round(case))
         if follow:
             await follow(case.id, prepared.round)
         return prepared

@@ -21,7 +21,7 @@ def japanese() -> dict[str, str]:
 
 
 @dataclass(frozen=True)
-class Voice:
+class Formatter:
     language: str
     playbook: Playbook | None = None
 

@@ -6,7 +6,7 @@ from mimetypes import guess_type
 from starlette.datastructures import UploadFile
 
 from henshin_approval.console.downloads import file_name
-from henshin_approval.console.formatter import Voice
+from henshin_approval.console.formatter import Formatter
 from henshin_approval.console.site import Visit
 from henshin_contracts import WRITE_REPLY, Answer, Attachment, Case, Playbook, Received, Signal
 from henshin_contracts.message import Scalar, digest
@@ -28,7 +28,7 @@ def menu_for(case: Case, playbook: Playbook) -> dict[str, Action]:
     return {name: action for name, action in menu.items() if name != WRITE_REPLY}
 
 
-def arguments_for(action: Action, typed: Callable[[str], str], _: Voice) -> dict[str, Scalar]:
+def arguments_for(action: Action, typed: Callable[[str], str], _: Formatter) -> dict[str, Scalar]:
     arguments: dict[str, Scalar] = {}
     for name, argument in action.arguments.items():
         text = typed(name).strip()
@@ -44,7 +44,7 @@ def arguments_for(action: Action, typed: Callable[[str], str], _: Voice) -> dict
 
 async def read_answer(visit: Visit, case: Case) -> tuple[Answer, list[bytes]]:
     """The answer, and the contents of its new attachments."""
-    _, name = visit.voice, visit.text("action")
+    _, name = visit.formatter, visit.text("action")
     action = menu_for(case, visit.site.service.playbooks.current).get(name)
     arguments = arguments_for(action, lambda field: visit.text(f"{name}.{field}"), _) if action else {}
     if len(visit.text("subject")) > _LONGEST_LINE:

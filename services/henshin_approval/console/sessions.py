@@ -30,7 +30,7 @@ class Session(Message):
     open: bool
 
 
-class Seals:
+class TokenSigner:
     def __init__(self, secret: bytes) -> None:
         self._key = hmac.digest(secret, b"henshin console", "sha256")
 
@@ -54,7 +54,7 @@ class Seals:
 
 class Access:
     def __init__(self, service: Service) -> None:
-        self.seals = Seals(Signer(service.settings.data).key.private_bytes_raw())
+        self.signer = TokenSigner(Signer(service.settings.data).key.private_bytes_raw())
         self._playbooks = service.playbooks
         self._sessions = service.bus.bucket("sessions", Session)
         self._swept = ""
@@ -67,7 +67,9 @@ class Access:
                 f"The playbook has no approver {approver} (it has: {', '.join(known) or 'none'}). "
                 f"Add [approvers.{approver}] to playbook.toml and run `henshin setup`.",
             )
-        return self.seals.seal("link", Ticket(approver, secrets.token_hex(12)), datetime.now(UTC) + LINK_LIFE)
+        return self.signer.seal(
+            "link", Ticket(approver, secrets.token_hex(12)), datetime.now(UTC) + LINK_LIFE
+        )
 
     async def invited(self, token: str) -> Ticket | None:
         """Whom an unused link is for. Looking does not use it up, since link previews look too."""
@@ -80,7 +82,7 @@ class Access:
         if ticket and await self._sessions.swap(
             ticket.nonce, Session(approver=ticket.approver, open=True), 0
         ):
-            return self.seals.seal("session", ticket, datetime.now(UTC) + SESSION_LIFE)
+            return self.signer.seal("session", ticket, datetime.now(UTC) + SESSION_LIFE)
         return None
 
     async def signed_in(self, cookie: str) -> Ticket | None:
@@ -105,5 +107,5 @@ class Access:
         self._swept = snapshot.digest
 
     def _listed(self, purpose: Purpose, token: str) -> Ticket | None:
-        ticket = self.seals.unseal(purpose, token, datetime.now(UTC))
+        ticket = self.signer.unseal(purpose, token, datetime.now(UTC))
         return ticket if ticket and ticket.approver in self._playbooks.current.approvers else None

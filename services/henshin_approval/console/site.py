@@ -24,9 +24,9 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 from starlette.staticfiles import StaticFiles
 
 from henshin_approval.console.downloads import file_name
-from henshin_approval.console.formatter import Voice
+from henshin_approval.console.formatter import Formatter
 from henshin_approval.console.sessions import Access, Ticket
-from henshin_approval.verdicts.recorder import Desk
+from henshin_approval.verdicts.recorder import VerdictRecorder
 from henshin_contracts import Case, Unreadable
 from henshin_contracts.message import digest
 from henshin_runtime.app.service import Service
@@ -92,8 +92,8 @@ async def read_form(request: Request, largest: int) -> FormData:
 
 
 class Site:
-    def __init__(self, service: Service, view: View, desk: Desk) -> None:
-        self.service, self.view, self.desk = service, view, desk
+    def __init__(self, service: Service, view: View, recorder: VerdictRecorder) -> None:
+        self.service, self.view, self.recorder = service, view, recorder
         self.access = Access(service)
         self.switch = StopSwitch(service.bus)
         self.base = urlsplit(service.settings.console_url).path
@@ -153,14 +153,14 @@ class Site:
 
         return register
 
-    def render(self, template: str, voice: Voice, status: int = 200, /, **values: object) -> Response:
-        return HTMLResponse(self._templates.get_template(template).render(values, _=voice), status)
+    def render(self, template: str, formatter: Formatter, status: int = 200, /, **values: object) -> Response:
+        return HTMLResponse(self._templates.get_template(template).render(values, _=formatter), status)
 
-    def voice(self, request: Request, ticket: Ticket | None = None) -> Voice:
+    def formatter(self, request: Request, ticket: Ticket | None = None) -> Formatter:
         playbook = self.service.playbooks.current if ticket else None
         approver = playbook.approvers.get(ticket.approver) if playbook and ticket else None
         chosen = approver.language if approver else None
-        return Voice(chosen or browser_language(request.headers.get("accept-language", "")), playbook)
+        return Formatter(chosen or browser_language(request.headers.get("accept-language", "")), playbook)
 
     async def ticket(self, request: Request) -> Ticket | None:
         return await self.access.signed_in(request.cookies.get(self.cookie, ""))
@@ -179,10 +179,10 @@ class Site:
                 ticket = request.state.ticket = await self.ticket(request)
                 if ticket is None:
                     raise Refused("signed_out", "")
-                visit = Visit(self, request, ticket, self.voice(request, ticket))
+                visit = Visit(self, request, ticket, self.formatter(request, ticket))
                 if method == "POST":
                     visit.form = await read_form(request, largest)
-                    expected = self.access.seals.form_token(ticket)
+                    expected = self.access.signer.form_token(ticket)
                     if not hmac.compare_digest(visit.text("token").encode(), expected.encode()):
                         raise Refused("forbidden", "The form is from another session. Reload the page.")
                 return await handler(visit)
@@ -192,10 +192,10 @@ class Site:
         return register
 
     def _error(self, request: Request, refused: Refused) -> Response:
-        voice = self.voice(request, getattr(request.state, "ticket", None))
+        formatter = self.formatter(request, getattr(request.state, "ticket", None))
         if refused.code == "signed_out":
-            return self.render("sign_in.html", voice, 401, invited=None, spent=False)
-        return self.render("error.html", voice, status_of(refused), refused=refused)
+            return self.render("sign_in.html", formatter, 401, invited=None, spent=False)
+        return self.render("error.html", formatter, status_of(refused), refused=refused)
 
 
 @dataclass
@@ -205,7 +205,7 @@ class Visit:
     site: Site
     request: Request
     ticket: Ticket
-    voice: Voice
+    formatter: Formatter
     form: FormData = field(default_factory=FormData)
 
     @property
@@ -231,10 +231,10 @@ class Visit:
         """For a template that extends page.html."""
         return self.site.render(
             template,
-            self.voice,
+            self.formatter,
             status,
             me=self.ticket.approver,
-            token=self.site.access.seals.form_token(self.ticket),
+            token=self.site.access.signer.form_token(self.ticket),
             playbook=self.site.service.playbooks.current,
             path=self.request.url.path,
             paused=await self.site.switch.paused(),

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import NamedTuple
 
-from henshin_approval.console.formatter import Voice
+from henshin_approval.console.formatter import Formatter
 from henshin_contracts import (
     ESCALATE,
     Assigned,
@@ -36,17 +36,17 @@ class Moment(NamedTuple):
     detail: str
 
 
-def timeline(case: Case, voice: Voice) -> list[Moment]:
+def timeline(case: Case, formatter: Formatter) -> list[Moment]:
     """A line that repeats, such as each look at the stop switch, stands once."""
     moments: list[Moment] = []
     for event in case.events:
-        told = _told(event, voice)
+        told = _told(event, formatter)
         if told and not (moments and moments[-1][1:] == told):
             moments.append(Moment(event.at, *told))
     return moments
 
 
-def _told(event: Event, _: Voice) -> tuple[str, str] | None:
+def _told(event: Event, _: Formatter) -> tuple[str, str] | None:
     match event:
         case Received() if event.follow_up:
             return _("{who} started a follow-up", who=_.person(event.follow_up.by)), ""
@@ -95,7 +95,7 @@ def _told(event: Event, _: Voice) -> tuple[str, str] | None:
     return None
 
 
-def effect(event: Observed, _: Voice) -> str:
+def effect(event: Observed, _: Formatter) -> str:
     if event.effect in WITHDRAWAL_REASONS:
         return _.reason(event.effect, WITHDRAWAL_REASONS[event.effect])
     if event.effect == "clicked" and event.detail.get("scanner"):

@@ -19,13 +19,13 @@ from henshin_runtime.slack.client import Slack, SlackSettings
 from henshin_runtime.slack.posts import delete_post
 from henshin_runtime.stores.assistant_chats import Conversations
 from henshin_runtime.telemetry.logs import log
-from henshin_runtime.telemetry.tracing import span, stamp
+from henshin_runtime.telemetry.tracing import event_envelope, span
 from henshin_runtime.views.view import View
 
 DAY = 86_400
 
 
-class Subjects:
+class CaseAddresses:
     """Whom each case is about, and when it ended."""
 
     schema = """
@@ -74,7 +74,7 @@ class Eraser:
         address = address.strip(" <>")
         await self._view.caught_up()
         cases = self._ids("SELECT case_id FROM subjects WHERE address = ?", address.lower())
-        await self._bury(cases)
+        await self._write_tombstones(cases)
         # A thread can name a person who has no case.
         key = address_key(address)
         await self._conversations.forget(lambda record: key in record.addresses)
@@ -90,7 +90,9 @@ class Eraser:
         """Only ended cases: one that still waits for a person is never erased by age."""
         if not self._view.behind:
             cutoff = time.time() - retention_days * DAY
-            await self._bury(self._ids("SELECT case_id FROM ended WHERE at < ? LIMIT 200", cutoff))
+            await self._write_tombstones(
+                self._ids("SELECT case_id FROM ended WHERE at < ? LIMIT 200", cutoff)
+            )
 
     async def sweep(self) -> bool:
         """Removes what is left of some erased cases. Returns whether there was any."""
@@ -107,7 +109,7 @@ class Eraser:
                     await self._remove(sequence)
             return bool(cases)
 
-    async def attend(self) -> None:
+    async def sweep_all(self) -> None:
         await self.sweep()
         await self._sweep_posts()
 
@@ -127,10 +129,10 @@ class Eraser:
                 log.error("Slack will not delete an erased case's post: %s", refused.code)
             await self._remove(sequence)
 
-    async def _bury(self, cases: list[str]) -> None:
+    async def _write_tombstones(self, cases: list[str]) -> None:
         for case in filter(None, map(self._view.case, cases)):
             with span("erase", parent=case.traceparent):
-                await self._bus.journal.append(Erased(**stamp(case.id)))
+                await self._bus.journal.append(Erased(**event_envelope(case.id)))
 
     async def _remove(self, sequence: int) -> None:
         await self._bus.journal.stream.delete(sequence)

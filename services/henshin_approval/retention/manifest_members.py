@@ -7,7 +7,7 @@ from henshin_contracts.identity import member_id
 from henshin_contracts.outcomes import Entry, Frozen
 from henshin_runtime.bus.connection import Bus
 from henshin_runtime.errors import Refused
-from henshin_runtime.telemetry.tracing import span, stamp
+from henshin_runtime.telemetry.tracing import event_envelope, span
 from henshin_runtime.views.view import View
 
 
@@ -22,7 +22,7 @@ async def erase_person(bus: Bus, view: View, address: str) -> list[str]:
             member = member_id(parent, prepared.round, address)
             if any(entry.case == member for entry in await _entries(bus, prepared)):
                 with span("erase", parent=case.traceparent):
-                    await bus.journal.append(Erased(**stamp(member)))
+                    await bus.journal.append(Erased(**event_envelope(member)))
                 await bus.files.delete(member)
                 erased.append(member)
     return erased

@@ -7,10 +7,10 @@ from henshin_contracts import Assigned, Notified, Prepared, Reviewed
 from henshin_runtime.app.service import Service
 from henshin_runtime.errors import Refused
 from henshin_runtime.slack.posts import WHERE, Place, Posts
-from henshin_runtime.telemetry.tracing import stamp
+from henshin_runtime.telemetry.tracing import event_envelope
 
 
-class Board:
+class CardSync:
     def __init__(self, service: Service, posts: Posts) -> None:
         self._journal = service.journal
         self._playbooks = service.playbooks
@@ -20,7 +20,9 @@ class Board:
     async def follow_in(self, case: str, round: int, thread: Place) -> None:
         """Call before a `revise` or `edited` verdict on `round`: what follows it goes into `thread`."""
         await self._journal.append(
-            Notified(**stamp(case), what=f"thread-{round}", where=WHERE, reference=thread.reference())
+            Notified(
+                **event_envelope(case), what=f"thread-{round}", where=WHERE, reference=thread.reference()
+            )
         )
 
     async def show(self, prepared: Prepared) -> None:
@@ -67,7 +69,7 @@ class Board:
                     raise
             drawn = post
         if card:
-            await self._journal.append(Notified(**stamp(case), what=what, where=WHERE))
+            await self._journal.append(Notified(**event_envelope(case), what=what, where=WHERE))
 
     async def _place(self, prepared: Prepared) -> Place:
         case, before = prepared.case, prepared.round - 1

@@ -8,7 +8,7 @@ from henshin_approval.slack.forms import entered, form
 from henshin_approval.slack.phrases import member_id, person, say
 from henshin_approval.slack.socket import Ack, Payload
 from henshin_approval.verdicts import rules
-from henshin_approval.verdicts.recorder import Desk, granted
+from henshin_approval.verdicts.recorder import VerdictRecorder, raise_if_refused
 from henshin_contracts import Answer, Playbook
 from henshin_runtime.app.service import Service
 from henshin_runtime.bus.jetstream import BusError
@@ -37,11 +37,11 @@ def approver(playbook: Playbook, user: str) -> Member:
 
 
 class Clicks:
-    def __init__(self, service: Service, desk: Desk, slack: Slack) -> None:
+    def __init__(self, service: Service, recorder: VerdictRecorder, slack: Slack) -> None:
         self._playbooks = service.playbooks
         self._console_url = service.settings.console_url
         self._switch = StopSwitch(service.bus)
-        self._desk = desk
+        self._recorder = recorder
         self._slack = slack
 
     async def button(self, payload: Payload) -> Ack:
@@ -51,16 +51,16 @@ class Clicks:
             member = approver(self._playbooks.current, user)
             match action["action_id"]:
                 case "approve":
-                    await self._desk.give(case, digest, "approved", member.by)
+                    await self._recorder.give(case, digest, "approved", member.by)
                 case "take_over":
-                    await self._desk.give(case, digest, "taken_over", member.by)
+                    await self._recorder.give(case, digest, "taken_over", member.by)
                 case "assign":
-                    await self._desk.assign(case, member.name, member.by)
+                    await self._recorder.assign(case, member.name, member.by)
                 case "cancel":
-                    await self._desk.cancel(case, member.by)
+                    await self._recorder.cancel(case, member.by)
                 case "edit" | "revise" | "deny" as name:
-                    loaded = await self._desk.load(case)
-                    prepared = granted(rules.open_round(loaded))
+                    loaded = await self._recorder.load(case)
+                    prepared = raise_if_refused(rules.open_round(loaded))
                     if prepared.digest != digest:
                         raise Refused("stale", word(CODES, "stale", "en"))
                     view = form(name, loaded, prepared, member.language, self._console_url)
@@ -88,15 +88,17 @@ class Clicks:
                 case "edit":
                     answer = Answer(text=values["text"])
                     # The form has only the text. The rest stays as the card showed it.
-                    if command := (await self._desk.load(case)).command:
+                    if command := (await self._recorder.load(case)).command:
                         kept = {"cc": command.cc, "attachments": command.attachments}
                         answer = answer.model_copy(update=kept | {"subject": command.subject})
-                    await self._desk.give(case, digest, "edited", by, answer=answer)
+                    await self._recorder.give(case, digest, "edited", by, answer=answer)
                 case "revise":
-                    await self._desk.give(case, digest, "revise", by, note=values["text"])
+                    await self._recorder.give(case, digest, "revise", by, note=values["text"])
                 case "deny":
                     by_hand = values.get("next") == "by_hand"
-                    await self._desk.give(case, digest, "denied", by, note=values["text"], by_hand=by_hand)
+                    await self._recorder.give(
+                        case, digest, "denied", by, note=values["text"], by_hand=by_hand
+                    )
         except (Refused, BusError) as error:
             # The form stays open, so what was typed is not lost.
             return Ack({"response_action": "errors", "errors": {"text": self._why(error, user)}})

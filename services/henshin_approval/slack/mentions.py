@@ -7,9 +7,9 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
 from functools import partial
 
-from henshin_approval.chat.assistant_client import Follow, Relay, with_failure
+from henshin_approval.chat.assistant_client import AssistantClient, Follow, with_failure
 from henshin_approval.export import export
-from henshin_approval.slack.card_sync import Board
+from henshin_approval.slack.card_sync import CardSync
 from henshin_approval.slack.chat_posts import own_words, post_of
 from henshin_approval.slack.interactions import Member, approver
 from henshin_approval.slack.phrases import say
@@ -24,7 +24,7 @@ from henshin_runtime.slack.blocks import escape
 from henshin_runtime.slack.client import SlackUnavailable
 from henshin_runtime.slack.posts import WHERE, Place, Posts
 from henshin_runtime.stores.assistant_chats import thread_key
-from henshin_runtime.telemetry.tracing import stamp
+from henshin_runtime.telemetry.tracing import event_envelope
 from henshin_runtime.views.view import View
 
 # Slack drops a status after two minutes, and at each post.
@@ -37,11 +37,13 @@ class Heard(Message):
 
 
 class Mentions:
-    def __init__(self, service: Service, view: View, relay: Relay, board: Board, posts: Posts) -> None:
+    def __init__(
+        self, service: Service, view: View, assistant: AssistantClient, card_sync: CardSync, posts: Posts
+    ) -> None:
         self._playbooks, self._journal = service.playbooks, service.journal
         self._console_url = service.settings.console_url
         self._heard = service.bus.bucket("counters", Heard)
-        self._view, self._relay, self._board, self._posts = view, relay, board, posts
+        self._view, self._assistant, self._card_sync, self._posts = view, assistant, card_sync, posts
 
     async def mention(self, payload: Payload) -> Ack:
         event = payload["event"]
@@ -60,7 +62,7 @@ class Mentions:
             event["user"],
             Place(event["channel"], thread or event["ts"]),
             thread,
-            lambda by, key, follow: self._relay.say(by, key, words, follow),
+            lambda by, key, follow: self._assistant.say(by, key, words, follow),
         )
 
     async def click(self, payload: Payload) -> Ack:
@@ -69,7 +71,7 @@ class Mentions:
             payload["user"]["id"],
             Place(payload["channel"]["id"], thread),
             thread,
-            lambda by, key, follow: self._relay.confirm(by, key, offer, follow),
+            lambda by, key, follow: self._assistant.confirm(by, key, offer, follow),
         )
 
     def _take(
@@ -88,7 +90,7 @@ class Mentions:
         except Refused as refused:
             whisper = {"channel": place.channel, "thread_ts": seen_in, "user": user}
             return Ack(then=partial(slack.call, "chat_postEphemeral", text=escape(refused.reason), **whisper))
-        follow = partial(self._board.follow_in, thread=place)
+        follow = partial(self._card_sync.follow_in, thread=place)
         return Ack(then=partial(self._answer, member, place, start(member.by, thread_key(*place), follow)))
 
     async def _answer(self, member: Member, place: Place, replies: AsyncIterator[ChatReply]) -> None:
@@ -135,7 +137,7 @@ class Mentions:
         # Erasing a case deletes the posts that it records.
         for case in reply.cases:
             await self._journal.append(
-                Notified(**stamp(case), what=what, where=WHERE, reference=reference or {})
+                Notified(**event_envelope(case), what=what, where=WHERE, reference=reference or {})
             )
         return True
 

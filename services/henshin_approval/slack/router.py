@@ -2,14 +2,14 @@
 
 from collections.abc import Awaitable, Callable
 
-from henshin_approval.chat.assistant_client import Relay
-from henshin_approval.slack.card_sync import Board
+from henshin_approval.chat.assistant_client import AssistantClient
+from henshin_approval.slack.card_sync import CardSync
 from henshin_approval.slack.chat_posts import CONFIRM
 from henshin_approval.slack.interactions import Clicks
 from henshin_approval.slack.mentions import Mentions
 from henshin_approval.slack.reminders import Reminders
 from henshin_approval.slack.socket import Ack, Payload, Socket
-from henshin_approval.verdicts.recorder import Desk
+from henshin_approval.verdicts.recorder import VerdictRecorder
 from henshin_contracts import Assigned, Observed, Prepared, Reviewed, Settled
 from henshin_runtime.app.service import Service
 from henshin_runtime.errors import Misconfigured
@@ -23,8 +23,8 @@ REMINDER_SWEEP = 30.0
 def wire_slack(
     service: Service,
     view: View,
-    desk: Desk,
-    relay: Relay,
+    recorder: VerdictRecorder,
+    assistant: AssistantClient,
     apply_policy: Callable[[Prepared], Awaitable[None]],
 ) -> None:
     settings = SlackSettings.read(service.environment)
@@ -34,9 +34,9 @@ def wire_slack(
         raise Misconfigured(NO_APP_TOKEN)
     slack = Slack(settings)
     posts = Posts(slack, service.bus)
-    board = Board(service, posts)
-    clicks = Clicks(service, desk, slack)
-    mentions = Mentions(service, view, relay, board, posts)
+    card_sync = CardSync(service, posts)
+    clicks = Clicks(service, recorder, slack)
+    mentions = Mentions(service, view, assistant, card_sync, posts)
 
     async def button(payload: Payload) -> Ack:
         confirms = payload["actions"][0]["action_id"] == CONFIRM
@@ -59,22 +59,22 @@ def wire_slack(
         if not prepared.approved_in:
             # Policy goes first here too, so that what it approves never flashes up as a card.
             await apply_policy(prepared)
-            await board.show(prepared)
+            await card_sync.show(prepared)
 
     @service.on(Reviewed, purpose="cards", blocking=False, workers=4)
     async def on_reviewed(reviewed: Reviewed) -> None:
-        await board.redraw(reviewed.case, reviewed.round, "reviewed")
+        await card_sync.redraw(reviewed.case, reviewed.round, "reviewed")
 
     @service.on(Assigned, purpose="cards", blocking=False, workers=4)
     async def on_assigned(assigned: Assigned) -> None:
-        await board.redraw_latest(assigned.case, f"assigned-{assigned.turn}")
+        await card_sync.redraw_latest(assigned.case, f"assigned-{assigned.turn}")
 
     @service.on(Settled, purpose="cards", blocking=False, workers=4)
     async def on_settled(settled: Settled) -> None:
         if settled.code == "manifest":
-            await board.redraw(settled.case, settled.round, f"settled-{settled.attempt}")
+            await card_sync.redraw(settled.case, settled.round, f"settled-{settled.attempt}")
 
     @service.on(Observed, purpose="cards", blocking=False, workers=4)
     async def on_observed(observed: Observed) -> None:
         if observed.effect == "cancelled":
-            await board.redraw_latest(observed.case, "cancelled")
+            await card_sync.redraw_latest(observed.case, "cancelled")

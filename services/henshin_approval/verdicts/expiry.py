@@ -4,7 +4,7 @@ import sqlite3
 import time
 from contextlib import suppress
 
-from henshin_approval.verdicts.recorder import Desk
+from henshin_approval.verdicts.recorder import VerdictRecorder
 from henshin_contracts import Case, Unreadable
 from henshin_contracts.transitions import WITHDRAWAL_REASONS
 from henshin_runtime.views.view import View
@@ -25,7 +25,7 @@ class Due:
             db.execute("DELETE FROM due WHERE case_id = ?", (case.id,))
 
 
-async def attend(view: View, desk: Desk) -> None:
+async def expire_due(view: View, recorder: VerdictRecorder) -> None:
     """A view that lags does no harm: a slot that is already filled refuses the verdict."""
     for row in view.db.execute("SELECT case_id FROM due WHERE at <= ?", (time.time(),)).fetchall():
         case = view.case(row["case_id"])
@@ -34,8 +34,8 @@ async def attend(view: View, desk: Desk) -> None:
         # A slot that holds something unreadable is parked by the executor, and must not stop the rest.
         with suppress(Unreadable):
             if case.withdrawal:
-                await desk.by_system(
+                await recorder.by_system(
                     case.open_round, "superseded", WITHDRAWAL_REASONS[case.withdrawal.effect]
                 )
             elif (expiry := case.open_round.expires_at) and expiry.timestamp() <= time.time():
-                await desk.by_system(case.open_round, "expired")
+                await recorder.by_system(case.open_round, "expired")

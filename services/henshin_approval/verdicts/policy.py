@@ -11,7 +11,7 @@ from henshin_contracts.message import Message, digest
 from henshin_runtime.app.service import Service
 from henshin_runtime.errors import Refused
 from henshin_runtime.stores.send_controls import RESTORE, StopSwitch
-from henshin_runtime.telemetry.tracing import stamp
+from henshin_runtime.telemetry.tracing import event_envelope
 from henshin_runtime.views.view import View
 
 
@@ -21,7 +21,7 @@ class Recent(Message):
     cases: dict[str, AwareDatetime]
 
 
-class Setback(Message):
+class AutonomyReset(Message):
     """When a template last lost its record."""
 
     at: float
@@ -55,7 +55,7 @@ class Policy:
         self._view = view
         self._switch = StopSwitch(service.bus)
         self._recent = service.bus.bucket("counters", Recent)
-        self._setbacks = service.bus.bucket("controls", Setback)
+        self._setbacks = service.bus.bucket("controls", AutonomyReset)
         self._kept: dict[tuple[str, str], float] = {}
         service.every(2)(self.keep_setbacks)
 
@@ -69,7 +69,9 @@ class Policy:
         if await self._journal.read(Reviewed, prepared.case, prepared.round):
             return None
         # Nor may it send what was left to a person, because the right was earned or the cap freed since.
-        declined = Notified(**stamp(prepared.case), what=f"declined-{prepared.round}", where="policy")
+        declined = Notified(
+            **event_envelope(prepared.case), what=f"declined-{prepared.round}", where="policy"
+        )
         if await self._journal.read(Notified, prepared.case, declined.slot):
             return None
         # After a restore, this very mail may have been answered since the backup.
@@ -93,7 +95,7 @@ class Policy:
 
     async def _keep(self, template: str, decider: str, at: float) -> None:
         await self._setbacks.change(
-            _key(template, decider), lambda old: Setback(at=max(at, old.at if old else 0))
+            _key(template, decider), lambda old: AutonomyReset(at=max(at, old.at if old else 0))
         )
         self._kept[template, decider] = at
 

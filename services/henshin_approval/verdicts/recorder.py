@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 from typing import TypeVar
 
-from henshin_approval.cases.index import complete
+from henshin_approval.cases.index import resolve_id_prefix
 from henshin_approval.verdicts import rules
 from henshin_contracts import Answer, Assigned, Case, Observed, Prepared, Refusal, Resolved, Reviewed
 from henshin_contracts.events import Resolution, Verdict
@@ -11,19 +11,19 @@ from henshin_contracts.requests import Proposal
 from henshin_runtime.bus.journal import Journal
 from henshin_runtime.errors import Refused
 from henshin_runtime.signing.verdicts import Signer
-from henshin_runtime.telemetry.tracing import span, stamp
+from henshin_runtime.telemetry.tracing import event_envelope, span
 from henshin_runtime.views.view import View
 
 T = TypeVar("T")
 
 
-def granted(result: T | Refusal) -> T:
+def raise_if_refused(result: T | Refusal) -> T:
     if isinstance(result, Refusal):
         raise Refused(result.code, result.reason)
     return result
 
 
-class Desk:
+class VerdictRecorder:
     """A case is named by its id or a unique start of it. Whatever does not count raises `Refused`."""
 
     def __init__(self, journal: Journal, view: View, signer: Signer) -> None:
@@ -35,14 +35,14 @@ class Desk:
         case = await self._journal.load(name) if name.isascii() and name.isalnum() else None
         if case is None:
             await self._view.caught_up()
-            case_id = complete(self._view, name)
+            case_id = resolve_id_prefix(self._view, name)
             case = await self._journal.load(case_id) or self._view.case(case_id)
         assert case
         return case
 
     async def proposal(self, name: str) -> Proposal:
         case = await self.load(name)
-        return Proposal(case=case.summary(), prepared=granted(rules.open_round(case)))
+        return Proposal(case=case.summary(), prepared=raise_if_refused(rules.open_round(case)))
 
     async def give(
         self,
@@ -57,9 +57,11 @@ class Desk:
     ) -> Reviewed:
         """A person's verdict. The caller has made sure that `by` is an approver."""
         case = await self.load(name)
-        prepared: Prepared = granted(rules.judge(case, digest, verdict, note, answer, datetime.now(UTC)))
+        prepared: Prepared = raise_if_refused(
+            rules.judge(case, digest, verdict, note, answer, datetime.now(UTC))
+        )
         first, ours = await self._record(prepared, verdict, by, note, answer, by_hand)
-        return granted(first if ours else rules.already_decided(first))
+        return raise_if_refused(first if ours else rules.already_decided(first))
 
     async def by_policy(self, prepared: Prepared, rule: str) -> None:
         await self._record(prepared, "approved", f"policy:{rule}")
@@ -71,11 +73,11 @@ class Desk:
         case = await self.load(name)
         await self._view.caught_up()
         # Only the view knows of a late result, which ends the doubt.
-        settled = granted(rules.doubtful_attempt(self._view.case(case.id) or case, attempt))
+        settled = raise_if_refused(rules.doubtful_attempt(self._view.case(case.id) or case, attempt))
         with span("resolve", {"henshin.resolution": resolution}, parent=settled.traceparent):
             event = self._signer.sign(
                 Resolved(
-                    **stamp(case.id),
+                    **event_envelope(case.id),
                     attempt=settled.attempt,
                     round=settled.round,
                     resolution=resolution,
@@ -97,7 +99,7 @@ class Desk:
             raise Refused("nothing_to_cancel", f"No send is under way: the case is {case.state}.{advice}")
         with span("cancel", parent=case.traceparent):
             return await self._journal.append(
-                Observed(**stamp(case.id), effect="cancelled", detail={"by": by})
+                Observed(**event_envelope(case.id), effect="cancelled", detail={"by": by})
             )
 
     async def assign(self, name: str, owner: str, by: str) -> None:
@@ -107,7 +109,7 @@ class Desk:
         with span("assign", parent=case.traceparent):
             while True:
                 turn += 1
-                event = Assigned(**stamp(case.id), turn=turn, owner=owner, by=by)
+                event = Assigned(**event_envelope(case.id), turn=turn, owner=owner, by=by)
                 if await self._journal.append(event) == event:
                     return
 
@@ -123,7 +125,7 @@ class Desk:
         with span("verdict", {"henshin.verdict": verdict}, parent=prepared.traceparent):
             event = self._signer.sign(
                 Reviewed(
-                    **stamp(prepared.case),
+                    **event_envelope(prepared.case),
                     round=prepared.round,
                     verdict=verdict,
                     digest=prepared.digest,

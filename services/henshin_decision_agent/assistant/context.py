@@ -15,16 +15,16 @@ from henshin_contracts import Case
 from henshin_contracts.chat import ChatReply, Consult, Export, Offer, Part, Preparation, Prose
 from henshin_contracts.identity import address_key
 from henshin_decision_agent.model.masking import identifiers
-from henshin_decision_agent.model.session import Sitting
+from henshin_decision_agent.model.session import ModelSession
 from henshin_runtime.app.service import Service
-from henshin_runtime.stores.assistant_chats import Conversations, Note, Pending, Record, Turn
+from henshin_runtime.stores.assistant_chats import ChatTurn, Conversations, Note, Pending, Record
 from henshin_runtime.views.view import View
 
 T = TypeVar("T")
 
 
-class Errand:
-    def __init__(self, service: Service, view: View, sitting: Sitting, request: Consult) -> None:
+class AssistantContext:
+    def __init__(self, service: Service, view: View, session: ModelSession, request: Consult) -> None:
         self.service, self.view = service, view
         self.snapshot = service.playbooks.snapshot
         self.playbook = self.snapshot.playbook
@@ -34,16 +34,16 @@ class Errand:
         """All that has been shown so far."""
         self.replies: asyncio.Queue[ChatReply | None] = asyncio.Queue()
         self.calls = count(1)
-        self.mask = sitting.mask
-        self._sitting = sitting
+        self.mask = session.mask
+        self._session = session
         self._conversations = Conversations(service.bus)
         self._cases: set[str] = set()
         self._addresses: set[str] = set()
         self._note_addresses(request.text)
 
-    async def run(self, agent: "Agent[Errand, T]", prompt: str) -> T:
+    async def run(self, agent: "Agent[AssistantContext, T]", prompt: str) -> T:
         """Under the request's one mask and one budget. Raises `Refused` however the model fails."""
-        return await self._sitting.run(agent, prompt, self)
+        return await self._session.run(agent, prompt, self)
 
     def show(self, part: Part) -> None:
         """The person sees it at once, and no model can change it."""
@@ -100,10 +100,12 @@ class Errand:
         note = Note(data=data, **self._touched())
         return (await self._conversations.add_note(self.thread, name, note)).data
 
-    def turn(self, clicked: Offer | None) -> Turn:
+    def turn(self, clicked: Offer | None) -> ChatTurn:
         text = clicked.button if clicked else self.text
         parts = tuple(self.parts)
-        return Turn(at=self.now, by=self.by, text=text, clicked=bool(clicked), parts=parts, **self._touched())
+        return ChatTurn(
+            at=self.now, by=self.by, text=text, clicked=bool(clicked), parts=parts, **self._touched()
+        )
 
     def _touched(self) -> dict[str, Any]:
         return {"cases": tuple(sorted(self._cases)), "addresses": tuple(sorted(self._addresses))}

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from henshin_contracts.chat import ChatReply, Consult
 from henshin_decision_agent.assistant.mail_index import MailIndex
 from henshin_decision_agent.model import LOCAL, ModelSettings
-from henshin_decision_agent.model.token_budget import Allowance
+from henshin_decision_agent.model.token_budget import DailyTokenBudget
 from henshin_runtime.app.service import Service
 from henshin_runtime.errors import Refused
 from henshin_runtime.settings import Environment
@@ -28,13 +28,13 @@ def projections(environment: Environment) -> list[Projection]:
 
 
 def wire_assistant(
-    service: Service, view: View, connection: "Connection | None", allowance: Allowance
+    service: Service, view: View, connection: "Connection | None", daily_budget: DailyTokenBudget
 ) -> None:
     supervisor = None
     if connection:
         from henshin_decision_agent.assistant.supervisor import Supervisor, standard_toolbox
 
-        supervisor = Supervisor(service, view, connection, allowance, standard_toolbox())
+        supervisor = Supervisor(service, view, connection, daily_budget, standard_toolbox())
 
     @service.answers(Consult)
     async def consult(request: Consult) -> AsyncIterator[ChatReply]:

@@ -6,18 +6,18 @@ from collections.abc import AsyncIterator
 from pydantic_ai import Agent
 
 from henshin_contracts.chat import ChatReply, Consult, Export, Offer, Prose, Setback, ToolStarted
-from henshin_decision_agent.assistant.context import Errand
+from henshin_decision_agent.assistant.context import AssistantContext
 from henshin_decision_agent.assistant.meetings import workflow
 from henshin_decision_agent.assistant.toolbox import Toolbox
 from henshin_decision_agent.assistant.tools import analysis, calculator, export, mail
 from henshin_decision_agent.model.masking import clipped
 from henshin_decision_agent.model.prompts import as_lines, section
 from henshin_decision_agent.model.providers import Connection
-from henshin_decision_agent.model.session import Sitting
-from henshin_decision_agent.model.token_budget import Allowance
+from henshin_decision_agent.model.session import ModelSession
+from henshin_decision_agent.model.token_budget import DailyTokenBudget
 from henshin_runtime.app.service import Service
 from henshin_runtime.errors import Refused
-from henshin_runtime.stores.assistant_chats import Conversations, Pending, Turn
+from henshin_runtime.stores.assistant_chats import ChatTurn, Conversations, Pending
 from henshin_runtime.telemetry.tracing import span
 from henshin_runtime.views.view import View
 
@@ -44,7 +44,7 @@ def standard_toolbox() -> Toolbox:
     return toolbox
 
 
-def recollection(turns: list[Turn]) -> str:
+def recollection(turns: list[ChatTurn]) -> str:
     """The latest turns that fit. Tools' results are left out: the model can read a case again."""
     kept: list[str] = []
     for turn in reversed(turns):
@@ -64,51 +64,56 @@ def recollection(turns: list[Turn]) -> str:
 
 class Supervisor:
     def __init__(
-        self, service: Service, view: View, connection: Connection, allowance: Allowance, toolbox: Toolbox
+        self,
+        service: Service,
+        view: View,
+        connection: Connection,
+        daily_budget: DailyTokenBudget,
+        toolbox: Toolbox,
     ) -> None:
         self._service, self._view = service, view
-        self._connection, self._allowance = connection, allowance
+        self._connection, self._daily_budget = connection, daily_budget
         self._toolbox = toolbox
         self._conversations = Conversations(service.bus)
         self._agent = Agent(
-            name="assistant", deps_type=Errand, instructions=INSTRUCTIONS, toolsets=[toolbox.tools]
+            name="assistant", deps_type=AssistantContext, instructions=INSTRUCTIONS, toolsets=[toolbox.tools]
         )
 
     async def answer(self, request: Consult) -> AsyncIterator[ChatReply]:
-        sitting = Sitting(self._connection, self._service.playbooks.current.budgets, self._allowance)
-        errand = Errand(self._service, self._view, sitting, request)
-        work = asyncio.create_task(self._work(errand, request.confirm))
-        work.add_done_callback(lambda _: errand.replies.put_nowait(None))
+        session = ModelSession(self._connection, self._service.playbooks.current.budgets, self._daily_budget)
+        deps = AssistantContext(self._service, self._view, session, request)
+        work = asyncio.create_task(self._work(deps, request.confirm))
+        work.add_done_callback(lambda _: deps.replies.put_nowait(None))
         try:
-            while reply := await errand.replies.get():
+            while reply := await deps.replies.get():
                 yield reply
             await work
         finally:
             work.cancel()
 
-    async def _work(self, errand: Errand, confirm: str | None) -> None:
-        pending = await self._conversations.offer(errand.thread, confirm) if confirm else None
+    async def _work(self, deps: AssistantContext, confirm: str | None) -> None:
+        pending = await self._conversations.offer(deps.thread, confirm) if confirm else None
         with span("assist"):
             try:
                 await self._view.caught_up()
-                await (self._follow_click(errand, pending) if pending else self._converse(errand))
+                await (self._follow_click(deps, pending) if pending else self._converse(deps))
             except Refused as refused:
-                errand.show(Setback(code=refused.code, reason=refused.reason))
-            await self._conversations.add_turn(errand.thread, errand.turn(pending.offer if pending else None))
+                deps.show(Setback(code=refused.code, reason=refused.reason))
+            await self._conversations.add_turn(deps.thread, deps.turn(pending.offer if pending else None))
 
-    async def _converse(self, errand: Errand) -> None:
-        turns = (await self._conversations.turns(errand.thread))[-REMEMBERED_TURNS:]
-        errand.inherit(turns)
+    async def _converse(self, deps: AssistantContext) -> None:
+        turns = (await self._conversations.turns(deps.thread))[-REMEMBERED_TURNS:]
+        deps.inherit(turns)
         sections = [
-            section("Now", f"{errand.now:%A %Y-%m-%d %H:%M %Z}"),
+            section("Now", f"{deps.now:%A %Y-%m-%d %H:%M %Z}"),
             *([section("Earlier in this conversation", recollection(turns))] if turns else []),
-            section("Request", errand.text),
+            section("Request", deps.text),
         ]
-        errand.show(Prose(text=(await errand.run(self._agent, "\n\n".join(sections))).strip()))
+        deps.show(Prose(text=(await deps.run(self._agent, "\n\n".join(sections))).strip()))
 
-    async def _follow_click(self, errand: Errand, pending: Pending) -> None:
-        errand.inherit([pending])
+    async def _follow_click(self, deps: AssistantContext, pending: Pending) -> None:
+        deps.inherit([pending])
         if handler := self._toolbox.confirmations.get(pending.then):
-            await handler(errand, pending.data)
+            await handler(deps, pending.data)
         elif pending.then:
             raise Refused("unknown_offer", "This release cannot go on with that question. Ask again.")

@@ -2,7 +2,7 @@
 
 def add_to(toolbox: Toolbox) -> None:
     @toolbox.tool
-    async def shout(context: RunContext[Errand], text: str) -> str:
+    async def shout(context: RunContext[AssistantContext], text: str) -> str:
         '''The model reads this line.'''
         return text.upper()
 """
@@ -18,12 +18,12 @@ from pydantic_core import to_jsonable_python
 from pydantic_core.core_schema import WithDefaultSchema
 
 from henshin_contracts.chat import ToolEnded, ToolStarted
-from henshin_decision_agent.assistant.context import Errand
+from henshin_decision_agent.assistant.context import AssistantContext
 from henshin_runtime.errors import Refused
 from henshin_runtime.telemetry.tracing import span
 
 F = TypeVar("F", bound=Callable[..., Awaitable[Any]])
-Confirmed = Callable[[Errand, JsonValue], Awaitable[None]]
+Confirmed = Callable[[AssistantContext, JsonValue], Awaitable[None]]
 
 MOST_CALLS = 24
 
@@ -35,20 +35,24 @@ class _WithoutDefaults(GenerateToolJsonSchema):
         return self.generate_inner(schema["schema"])
 
 
-class ShownTools(FunctionToolset[Errand]):
+class ShownTools(FunctionToolset[AssistantContext]):
     """Each call is a span, and the person sees it happen. A tool's `Refused` becomes its result."""
 
     def __init__(self, *functions: Callable[..., Any]) -> None:
         super().__init__(functions, schema_generator=_WithoutDefaults)
 
     async def call_tool(
-        self, name: str, tool_args: dict[str, Any], ctx: RunContext[Errand], tool: ToolsetTool[Errand]
+        self,
+        name: str,
+        tool_args: dict[str, Any],
+        ctx: RunContext[AssistantContext],
+        tool: ToolsetTool[AssistantContext],
     ) -> Any:
-        errand = ctx.deps
-        call = next(errand.calls)
+        deps = ctx.deps
+        call = next(deps.calls)
         if call > MOST_CALLS:
             raise Refused("over_budget", f"The assistant did not finish within {MOST_CALLS} tool calls.")
-        errand.show(ToolStarted(call=call, tool=name, arguments=to_jsonable_python(tool_args)))
+        deps.show(ToolStarted(call=call, tool=name, arguments=to_jsonable_python(tool_args)))
         try:
             with span(
                 f"execute_tool {name}", {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": name}
@@ -57,9 +61,9 @@ class ShownTools(FunctionToolset[Errand]):
         except Refused as refused:
             result = {"error": refused.reason}
         except ModelRetry as retry:
-            errand.show(ToolEnded(call=call, tool=name, result={"error": retry.message}))
+            deps.show(ToolEnded(call=call, tool=name, result={"error": retry.message}))
             raise
-        errand.show(ToolEnded(call=call, tool=name, result=result))
+        deps.show(ToolEnded(call=call, tool=name, result=result))
         return result
 
 

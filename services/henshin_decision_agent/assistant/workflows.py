@@ -13,7 +13,7 @@ from pydantic import BaseModel, JsonValue, TypeAdapter
 from pydantic_ai import RunContext
 
 from henshin_contracts.chat import Offer, Setback, ToolEnded, ToolStarted
-from henshin_decision_agent.assistant.context import Errand
+from henshin_decision_agent.assistant.context import AssistantContext
 from henshin_decision_agent.assistant.lease import lease
 from henshin_decision_agent.assistant.toolbox import Toolbox
 from henshin_runtime.errors import Refused
@@ -33,12 +33,12 @@ class Run(BaseModel):
 
 @dataclass(frozen=True)
 class Step:
-    function: Callable[[Errand, Any], Awaitable[Any]]
+    function: Callable[[AssistantContext, Any], Awaitable[Any]]
     takes: Any
     gives: Any
 
     @classmethod
-    def of(cls, function: Callable[[Errand, Any], Awaitable[Any]]) -> "Step":
+    def of(cls, function: Callable[[AssistantContext, Any], Awaitable[Any]]) -> "Step":
         _, takes, gives = get_type_hints(function).values()
         return cls(function, takes, gives)
 
@@ -54,7 +54,7 @@ class Workflow(Generic[A]):
     goal: Step
     steps: tuple[Step, ...] = ()
 
-    def then(self, function: Callable[[Errand, A], Awaitable[B]]) -> "Workflow[B]":
+    def then(self, function: Callable[[AssistantContext, A], Awaitable[B]]) -> "Workflow[B]":
         step = Step.of(function)
         if step.takes != (given := self.steps[-1].gives if self.steps else self.goal.takes):
             raise TypeError(f"The step {step.name} takes {step.takes}, but is given {given}.")
@@ -63,7 +63,7 @@ class Workflow(Generic[A]):
         return Workflow(self.goal, (*self.steps, step))
 
     def add_to(self, toolbox: Toolbox) -> None:
-        async def tool(context: RunContext[Errand], request: Any) -> str:
+        async def tool(context: RunContext[AssistantContext], request: Any) -> str:
             await self._ask(context.deps, request)
             return _ASKED
 
@@ -76,59 +76,59 @@ class Workflow(Generic[A]):
     def _names(self) -> list[str]:
         return [step.name for step in self.steps]
 
-    async def _ask(self, errand: Errand, request: Any) -> None:
-        goal = await self.goal.function(errand, request)
+    async def _ask(self, deps: AssistantContext, request: Any) -> None:
+        goal = await self.goal.function(deps, request)
         lines = (f"{number}. {getdoc(step.function)}" for number, step in enumerate(self.steps, 1))
         plan = "\n".join([goal, *lines])
-        if not any(isinstance(part, Offer) and part.text == plan for part in errand.parts):
+        if not any(isinstance(part, Offer) and part.text == plan for part in deps.parts):
             stored = TypeAdapter(self.goal.takes).dump_python(request, mode="json")
             run = Run(id=secrets.token_hex(8), steps=self._names, request=stored)
-            await errand.offer(plan, "Start", then=self.goal.name, data=run.model_dump())
+            await deps.offer(plan, "Start", then=self.goal.name, data=run.model_dump())
 
-    async def _run(self, errand: Errand, data: JsonValue) -> None:
+    async def _run(self, deps: AssistantContext, data: JsonValue) -> None:
         run = Run.model_validate(data)
         if run.steps != self._names:
             raise Refused("plan_changed", "The steps have changed since this plan was shown. Ask again.")
-        async with lease(errand.service.bus, f"workflow.{run.id}"):
+        async with lease(deps.service.bus, f"workflow.{run.id}"):
             with span(f"workflow {self.goal.name}"):
-                await self._go_on(errand, run)
+                await self._go_on(deps, run)
 
-    async def _go_on(self, errand: Errand, run: Run) -> None:
+    async def _go_on(self, deps: AssistantContext, run: Run) -> None:
         value, ran = run.request, False
         for step in self.steps:
             name = f"{run.id}.{step.name}"
             # In a list, since a step may give None.
-            kept = await errand.recall(name)
+            kept = await deps.recall(name)
             if kept is None:
                 try:
-                    kept, ran = await self._take(errand, step, value, name), True
+                    kept, ran = await self._take(deps, step, value, name), True
                 except Refused as refused:
-                    errand.show(Setback(code=refused.code, reason=refused.reason))
+                    deps.show(Setback(code=refused.code, reason=refused.reason))
                     text = f"The plan stopped at {step.name}. Finished steps are kept."
-                    await errand.offer(text, "Try again", then=self.goal.name, data=run.model_dump())
+                    await deps.offer(text, "Try again", then=self.goal.name, data=run.model_dump())
                     return
             assert isinstance(kept, list)
             (value,) = kept
         if not ran:
-            errand.show(Setback(code="already_confirmed", reason="That plan has been carried out already."))
+            deps.show(Setback(code="already_confirmed", reason="That plan has been carried out already."))
             if self.steps[-1].gives is Offer:
-                errand.show(Offer.model_validate(value))
+                deps.show(Offer.model_validate(value))
 
-    async def _take(self, errand: Errand, step: Step, value: JsonValue, name: str) -> JsonValue:
-        call, tool = next(errand.calls), f"{self.goal.name}.{step.name}"
-        errand.show(ToolStarted(call=call, tool=tool, arguments={}))
+    async def _take(self, deps: AssistantContext, step: Step, value: JsonValue, name: str) -> JsonValue:
+        call, tool = next(deps.calls), f"{self.goal.name}.{step.name}"
+        deps.show(ToolStarted(call=call, tool=tool, arguments={}))
         try:
             with span(f"step {tool}"):
-                result = await step.function(errand, TypeAdapter(step.takes).validate_python(value))
+                result = await step.function(deps, TypeAdapter(step.takes).validate_python(value))
                 stored = TypeAdapter(step.gives).dump_python(result, mode="json", warnings="error")
-                kept = await errand.remember(name, [stored])
+                kept = await deps.remember(name, [stored])
         except Refused as refused:
-            errand.show(ToolEnded(call=call, tool=tool, result={"error": refused.code}))
+            deps.show(ToolEnded(call=call, tool=tool, result={"error": refused.code}))
             raise
-        errand.show(ToolEnded(call=call, tool=tool, result="done"))
+        deps.show(ToolEnded(call=call, tool=tool, result="done"))
         return kept
 
 
-def workflow(goal: Callable[[Errand, A], Awaitable[str]]) -> Workflow[A]:
+def workflow(goal: Callable[[AssistantContext, A], Awaitable[str]]) -> Workflow[A]:
     """`goal` checks a request and words it for the plan. The model sees its name, docstring and type."""
     return Workflow(Step.of(goal))

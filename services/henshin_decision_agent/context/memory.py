@@ -86,7 +86,7 @@ class Memory:
         self._state: tuple[object, ...] = ()
         self._corrections: dict[Correction, frozenset[str]] = {}
 
-    async def reach(self, case: str) -> None:
+    async def wait_for(self, case: str) -> None:
         """Returns once all that came before the case is remembered."""
         try:
             async with asyncio.timeout(8):

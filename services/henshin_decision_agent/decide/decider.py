@@ -12,7 +12,7 @@ from henshin_decision_agent.decide import guards
 from henshin_decision_agent.decide.question import Question
 from henshin_decision_agent.local.training import Training
 from henshin_decision_agent.model import LOCAL, ModelSettings
-from henshin_decision_agent.model.token_budget import Allowance
+from henshin_decision_agent.model.token_budget import DailyTokenBudget
 from henshin_runtime.settings import Environment, Settings
 from henshin_runtime.sources import Sources
 
@@ -46,17 +46,20 @@ def by_rule(question: Question, playbook: Playbook) -> Choice | None:
     return None
 
 
-class Deciding:
-    """Writes nothing to the journal. Without an `Allowance` it does not touch the bus at all."""
+class Decider:
+    """Writes nothing to the journal. Without an `DailyTokenBudget` it does not touch the bus at all."""
 
     def __init__(
-        self, environment: Environment, memory: Memory | None = None, allowance: Allowance | None = None
+        self,
+        environment: Environment,
+        memory: Memory | None = None,
+        daily_budget: DailyTokenBudget | None = None,
     ) -> None:
         """Raises `Misconfigured` where the model's key or extra is missing."""
         self._settings = ModelSettings.read(environment)
         self._sources = Sources(Settings.read(environment).playbook, environment)
         self._memory = memory
-        self._allowance = allowance
+        self._daily_budget = daily_budget
         self._training = Training() if self._settings.model == LOCAL or self._settings.cascade else None
         self._models: dict[str, ModelDecider] = {}
         self._knowledge: dict[str, Knowledge] = {}
@@ -127,7 +130,7 @@ class Deciding:
             from henshin_decision_agent.model.decider import ModelDecider
 
             decider = ModelDecider(
-                snapshot.playbook, connection, self._allowance, judged=self._settings.judge
+                snapshot.playbook, connection, self._daily_budget, judged=self._settings.judge
             )
             self._models = {snapshot.digest: decider}
         return self._models[snapshot.digest]

@@ -15,7 +15,7 @@ from henshin_contracts import (
 )
 from henshin_contracts.identity import idempotency_key
 from henshin_contracts.playbook import VALID_DAYS
-from henshin_runtime.telemetry.tracing import Stamp
+from henshin_runtime.telemetry.tracing import EventEnvelope
 
 
 def bounded(
@@ -24,19 +24,19 @@ def bounded(
     received: Received,
     round: int,
     snapshot: Snapshot,
-    stamp: Stamp,
+    envelope: EventEnvelope,
 ) -> Decided:
     action = snapshot.playbook.actions.get(choice.action)
     validity = timedelta(days=action.valid_days if action else VALID_DAYS)
     return Decided(
-        **stamp,
+        **envelope,
         round=round,
         choice=choice,
         deliberation=deliberation,
         playbook=snapshot.digest,
         template_version=action.version if action else None,
         scope=scope_of(received, snapshot.playbook),
-        window=Window(not_before=stamp["at"], not_after=stamp["at"] + validity),
+        window=Window(not_before=envelope["at"], not_after=envelope["at"] + validity),
         idempotency_key=idempotency_key(received.case, round, received.trace_id),
         trace=received.trace_id,
     )

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from datetime import UTC, datetime
 
 from henshin_contracts import Choice, Deliberation, Mail, Snapshot
-from henshin_decision_agent.decide.decider import Deciding
+from henshin_decision_agent.decide.decider import Decider
 from henshin_decision_agent.decide.question import Question
 from henshin_runtime.settings import Environment
 
@@ -13,12 +13,10 @@ def offline_decider(
     snapshot: Snapshot, environment: Environment
 ) -> Callable[[Mail], Awaitable[tuple[Choice, Deliberation]]]:
     """Raises `Misconfigured` where the model's key is missing. Use the result within one event loop."""
-    deciding = Deciding(environment)
+    decider = Decider(environment)
 
     async def decide(mail: Mail) -> tuple[Choice, Deliberation]:
         question = Question(mail)
-        return await deciding.decide(
-            question, snapshot, deciding.tools(question, snapshot, datetime.now(UTC))
-        )
+        return await decider.decide(question, snapshot, decider.tools(question, snapshot, datetime.now(UTC)))
 
     return decide

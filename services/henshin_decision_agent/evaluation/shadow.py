@@ -24,7 +24,7 @@ from henshin_contracts import (
 )
 from henshin_contracts.message import Message
 from henshin_decision_agent.context.tools import UNAVAILABLE, Tool, Tools
-from henshin_decision_agent.decide.decider import Deciding
+from henshin_decision_agent.decide.decider import Decider
 from henshin_decision_agent.decide.question import Question
 from henshin_runtime.settings import Environment
 
@@ -97,13 +97,13 @@ class RecordedTools:
 async def decide_again(
     cases: Sequence[Past], snapshot: Snapshot, environment: Environment
 ) -> AsyncIterator[Comparison]:
-    deciding = Deciding(environment)
+    decider = Decider(environment)
 
     async def compare(case: Past) -> Comparison:
         old = case.decided.choice
-        today = deciding.tools(case.question, snapshot, case.decided.at)
+        today = decider.tools(case.question, snapshot, case.decided.at)
         tools = RecordedTools(case.decided.deliberation.tool_calls, today)
-        new, _ = await deciding.decide(case.question, snapshot, tools)
+        new, _ = await decider.decide(case.question, snapshot, tools)
         return Comparison(
             case=case.decided.case,
             old=old,
@@ -118,4 +118,4 @@ async def decide_again(
             for comparison in await asyncio.gather(*map(compare, cases[start : start + _AT_ONCE])):
                 yield comparison
     finally:
-        await deciding.close()
+        await decider.close()

@@ -20,8 +20,8 @@ from henshin_decision_agent.decide.question import Question
 from henshin_decision_agent.model import agents, prompts
 from henshin_decision_agent.model.draft_scores import scored
 from henshin_decision_agent.model.providers import Connection
-from henshin_decision_agent.model.session import Sitting
-from henshin_decision_agent.model.token_budget import Allowance
+from henshin_decision_agent.model.session import ModelSession
+from henshin_decision_agent.model.token_budget import DailyTokenBudget
 from henshin_runtime.errors import Refused
 from henshin_runtime.telemetry.logs import log
 
@@ -32,11 +32,16 @@ class ModelDecider:
     """Built once for a playbook version."""
 
     def __init__(
-        self, playbook: Playbook, connection: Connection, allowance: Allowance | None, *, judged: bool
+        self,
+        playbook: Playbook,
+        connection: Connection,
+        daily_budget: DailyTokenBudget | None,
+        *,
+        judged: bool,
     ) -> None:
         self._playbook = playbook
         self._connection = connection
-        self._allowance = allowance
+        self._daily_budget = daily_budget
         self._chooser = agents.chooser(playbook)
         self._drafter = agents.drafter(playbook)
         self._judge = agents.judge() if judged else None
@@ -50,11 +55,11 @@ class ModelDecider:
 
     async def decide(self, question: Question, tools: Tools) -> tuple[Choice, Deliberation]:
         """Whatever goes wrong with the model, the answer is an escalation that says so."""
-        sitting = Sitting(self._connection, self._playbook.budgets, self._allowance)
+        session = ModelSession(self._connection, self._playbook.budgets, self._daily_budget)
         record, case = Record(tools), prompts.case_text(question, self._playbook)
         flags: list[str] = []
         try:
-            choice = await self._choose(question, case, sitting, record)
+            choice = await self._choose(question, case, session, record)
             flags += _flags(choice, record.calls, self._playbook)
         except Refused as failure:
             log.warning("The model did not decide", extra={"code": failure.code})
@@ -64,20 +69,20 @@ class ModelDecider:
             decider=self._connection.name,
             saw=case,
             tool_calls=tuple(record.calls),
-            usage=sitting.usage,
+            usage=session.usage,
             flags=tuple(flags),
         )
 
-    async def _choose(self, question: Question, case: str, sitting: Sitting, record: Record) -> Choice:
+    async def _choose(self, question: Question, case: str, session: ModelSession, record: Record) -> Choice:
         trigger = question.trigger
         if isinstance(trigger, Mail):
             await self._fetch_ahead(question, record)
         agent = self._chooser if isinstance(trigger, Mail) else self._event_choosers[trigger.name]
-        decision = await sitting.run(agent, prompts.with_results(case, record.calls), record)
+        decision = await session.run(agent, prompts.with_results(case, record.calls), record)
         draft = None
         if decision.action == WRITE_REPLY and isinstance(trigger, Mail):
             draft = await self._draft(
-                question, self._playbook.language_for(trigger.language), case, sitting, record
+                question, self._playbook.language_for(trigger.language), case, session, record
             )
         reason = decision.reason.strip()[:_LONGEST_REASON] or "The model gave no reason."
         return Choice(action=decision.action, arguments=decision.given, reason=reason, draft=draft)
@@ -95,19 +100,19 @@ class ModelDecider:
             await record.call("corrections")
 
     async def _draft(
-        self, question: Question, language: str, case: str, sitting: Sitting, record: Record
+        self, question: Question, language: str, case: str, session: ModelSession, record: Record
     ) -> Draft:
         def context() -> str:
             return prompts.with_results(case, (call for call in record.calls if call.tool != "corrections"))
 
-        writing = await sitting.run(self._drafter, context(), record)
+        writing = await session.run(self._drafter, context(), record)
         note = question.revision.note if question.revision else ""
         draft = scored(writing.body.strip(), writing.citations, language, (note, *_vouched(record.calls)))
         if self._judge:
             # A draft without this score is still worth a person's look.
             with suppress(Refused):
                 prompt = f"{context()}\n\n{prompts.section('Draft', draft.body)}"
-                grade = (await sitting.run(self._judge, prompt, None)).grade
+                grade = (await session.run(self._judge, prompt, None)).grade
                 draft = draft.model_copy(update={"scores": draft.scores | {"judge": (grade - 1) / 4}})
         return draft
 

@@ -1,4 +1,4 @@
-"""A client for each provider. None retries by itself: `Sitting` does, within the case's budget."""
+"""A client for each provider. None retries by itself: `ModelSession` does, within the case's budget."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

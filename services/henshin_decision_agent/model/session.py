@@ -37,7 +37,7 @@ from henshin_contracts.playbook import Budgets
 from henshin_decision_agent.model import failures
 from henshin_decision_agent.model.masking import Mask
 from henshin_decision_agent.model.providers import Connection
-from henshin_decision_agent.model.token_budget import Allowance
+from henshin_decision_agent.model.token_budget import DailyTokenBudget
 from henshin_runtime.errors import Refused
 from henshin_runtime.telemetry.tracing import span
 
@@ -53,7 +53,7 @@ _FIRST_PAUSE, _LONGEST_PAUSE = 0.5, 20
 _BYTES_A_TOKEN = 3
 
 
-class Sitting(WrapperModel):
+class ModelSession(WrapperModel):
     """All the model work for one decision or one question. Its agents share one mask and one budget.
 
     Agents and their tools see real values; only the wire carries placeholders.
@@ -63,7 +63,7 @@ class Sitting(WrapperModel):
         self,
         connection: Connection,
         budgets: Budgets,
-        allowance: Allowance | None = None,
+        daily_budget: DailyTokenBudget | None = None,
         *,
         wait_for_service: bool = True,
     ) -> None:
@@ -72,7 +72,7 @@ class Sitting(WrapperModel):
         self.usage = Usage()
         self._connection = connection
         self._budgets = budgets
-        self._allowance = allowance
+        self._daily_budget = daily_budget
         self._patient = wait_for_service
         self._deadline = time.monotonic() + budgets.seconds
         self._as_said: dict[str, ToolCallPart] = {}
@@ -108,12 +108,12 @@ class Sitting(WrapperModel):
             raise self._over("tokens", f"{self._budgets.tokens:,}")
         settings: ModelSettings = {**(model_settings or {}), "max_tokens": room}
         before = self._spent
-        day = await self._allowance.reserve(expected + room) if self._allowance else None
+        day = await self._daily_budget.reserve(expected + room) if self._daily_budget else None
         try:
             response = await self._persist(masked, settings, model_request_parameters)
         finally:
-            if self._allowance and day:
-                self._allowance.settle(day, reserved=expected + room, used=self._spent - before)
+            if self._daily_budget and day:
+                self._daily_budget.settle(day, reserved=expected + room, used=self._spent - before)
         if refusal := failures.unusable(response):
             raise refusal
         return replace(response, parts=[self._restored(part) for part in response.parts])

@@ -27,7 +27,7 @@ def with_share(shares: Shares | None, holder: str, needed: int, limit: int) -> S
     return Shares(taken=others | {holder: min(needed + limit // 100, free)}) if needed <= free else None
 
 
-class Allowance:
+class DailyTokenBudget:
     def __init__(self, service: Service) -> None:
         self._playbooks = service.playbooks
         self._shares = service.bus.bucket("counters", Shares)

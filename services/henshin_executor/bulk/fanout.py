@@ -26,11 +26,11 @@ from henshin_contracts.message import Message
 from henshin_contracts.outcomes import Entry
 from henshin_executor.bulk.manifests import Manifests, counted
 from henshin_executor.send.caps import LEAD, Pace
-from henshin_executor.send.holds import Ending, Gate
+from henshin_executor.send.holds import AttemptResult, Gate
 from henshin_runtime.app.service import Service
 from henshin_runtime.errors import Later, Refused
 from henshin_runtime.signing.verdicts import Verifier
-from henshin_runtime.telemetry.tracing import stamp
+from henshin_runtime.telemetry.tracing import event_envelope
 
 STEP = 20
 _TALLY_STEP = 200
@@ -51,18 +51,18 @@ class Progress(Message):
     """How the first members ended, as counted in that attempt."""
 
 
-def summary(tally: dict[str, int], total: int, stopped: Ending | None) -> Ending:
+def summary(tally: dict[str, int], total: int, stopped: AttemptResult | None) -> AttemptResult:
     sent = tally.get("sent", 0)
     rest = {end: n for end, n in tally.items() if end != "sent"} | {
         "not_started": total - sum(tally.values())
     }
     reason = f"Sent to {sent:,} of {total:,} recipients."
     if sent == total:
-        return Ending("sent", "manifest", reason)
+        return AttemptResult("sent", "manifest", reason)
     reason += f" The others: {counted({end: n for end, n in rest.items() if n})}."
     if stopped:
         return stopped._replace(reason=f"{stopped.reason} {reason}")
-    return Ending("sent" if sent else "failed", "manifest", reason)
+    return AttemptResult("sent" if sent else "failed", "manifest", reason)
 
 
 class Fanout:
@@ -108,17 +108,19 @@ class Fanout:
         if not (held and held.result == "deferred" and unopened):
             tally = await self._tally(case, attempt, manifest, entries[: progress.opened], progress)
             held = summary(tally, len(entries), held if held and held.result == "withheld" else None)
-        await self._journal.append(Settled(**stamp(case), attempt=attempt, round=round, **held._asdict()))
+        await self._journal.append(
+            Settled(**event_envelope(case), attempt=attempt, round=round, **held._asdict())
+        )
         raise Later(0)
 
-    async def halt(self, case: str, round: int, ending: Ending) -> None:
+    async def halt(self, case: str, round: int, ending: AttemptResult) -> None:
         """Ends a manifest that has begun and may not go on."""
         last = await self._last_result(case)
         if last is None or last.result == "deferred":
             attempt = last.attempt + 1 if last else 1
             await self._claim(case, round, attempt, datetime.now(UTC))
             await self._journal.append(
-                Settled(**stamp(case), attempt=attempt, round=round, **ending._asdict())
+                Settled(**event_envelope(case), attempt=attempt, round=round, **ending._asdict())
             )
 
     async def _last_result(self, case: str) -> Settled | None:
@@ -130,7 +132,7 @@ class Fanout:
     async def _claim(self, case: str, round: int, attempt: int, deadline: datetime) -> None:
         """Needs no nonce: any replica may take the next step."""
         await self._journal.append(
-            Claimed(**stamp(case), attempt=attempt, round=round, nonce="", deadline=deadline)
+            Claimed(**event_envelope(case), attempt=attempt, round=round, nonce="", deadline=deadline)
         )
 
     async def _goes_on(self, last: Settled, unopened: Sequence[Entry]) -> bool:
@@ -202,9 +204,15 @@ class Fanout:
             # An erasure is under way. The tally counts this member as erased.
             return
         member = Member(parent=parent, round=round, address=command.to)
-        await self._journal.append(Received(**stamp(entry.case), trigger=member))
+        await self._journal.append(Received(**event_envelope(entry.case), trigger=member))
         await self._journal.append(
-            Prepared(**stamp(entry.case), round=1, outcome=command, digest=entry.digest, approved_in=parent)
+            Prepared(
+                **event_envelope(entry.case),
+                round=1,
+                outcome=command,
+                digest=entry.digest,
+                approved_in=parent,
+            )
         )
 
     async def _tally(

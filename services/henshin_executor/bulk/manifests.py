@@ -12,7 +12,7 @@ from henshin_contracts import Command, Manifest, Refusal, outcome_digest
 from henshin_contracts.identity import member_id
 from henshin_contracts.message import digest
 from henshin_contracts.outcomes import Entry, Frozen
-from henshin_executor.prepare.commands import Filling, Order
+from henshin_executor.prepare.commands import CommandBuilder, RenderRequest
 from henshin_executor.prepare.recipients import Recipient
 from henshin_runtime.bus.connection import Bus
 from henshin_runtime.stores.send_controls import Suppressions
@@ -40,24 +40,24 @@ def counted(causes: dict[str, int]) -> str:
 
 
 class Manifests:
-    def __init__(self, bus: Bus, filling: Filling) -> None:
+    def __init__(self, bus: Bus, builder: CommandBuilder) -> None:
         self._files = bus.files
         self._suppressions = Suppressions(bus)
-        self._filling = filling
+        self._builder = builder
 
     async def freeze(
-        self, order: Order, round: int, recipients: Sequence[Recipient], limit: int
+        self, request: RenderRequest, round: int, recipients: Sequence[Recipient], limit: int
     ) -> Manifest | Refusal:
         people, left_out = distinct(recipients)
         if len(people) > limit:
             reason = f"The scope has {len(people):,} people, and limits.recipients allows {limit:,}."
             return Refusal(code="scope_too_large", reason=reason)
-        parent = order.received.case
+        parent = request.received.case
         kept: list[tuple[str, bytes, str]] = []
         samples: dict[str, list[Command]] = {}
         for start in range(0, len(people), _AT_ONCE):
             batch = {member_id(parent, round, to.address): to for to in people[start : start + _AT_ONCE]}
-            filled = await asyncio.gather(*(self._fill(order, to, case) for case, to in batch.items()))
+            filled = await asyncio.gather(*(self._fill(request, to, case) for case, to in batch.items()))
             for case, one in zip(batch, filled, strict=True):
                 if isinstance(one, Command):
                     kept.append((case, one.model_dump_json().encode(), outcome_digest(case, 1, one)))
@@ -75,12 +75,12 @@ class Manifests:
         frozen = Frozen(entries=tuple(Entry(case, content, digest(data)) for case, data, content in kept))
         each = max(1, SAMPLES // len(samples))
         return Manifest(
-            action=order.choice.action,
+            action=request.choice.action,
             count=len(kept),
             left_out=dict(left_out),
             samples=tuple(sample for group in samples.values() for sample in group[:each]),
             file=await self._files.put(parent, frozen.model_dump_json().encode()),
-            window=order.window,
+            window=request.window,
         )
 
     async def entries(self, parent: str, manifest: Manifest) -> tuple[Entry, ...]:
@@ -92,8 +92,8 @@ class Manifests:
         for entry in entries:
             await self._files.delete(entry.case, entry.file)
 
-    async def _fill(self, order: Order, to: Recipient, case: str) -> Command | Refusal:
-        command = await self._filling.from_template(order, to, case, 1)
+    async def _fill(self, request: RenderRequest, to: Recipient, case: str) -> Command | Refusal:
+        command = await self._builder.from_template(request, to, case, 1)
         return command if isinstance(command, Refusal) else await self.unless_suppressed(command)
 
     async def unless_suppressed(self, command: Command) -> Command | Refusal:

@@ -24,7 +24,7 @@ LINK_LIFE = timedelta(days=30)
 
 
 @dataclass(frozen=True)
-class Order:
+class RenderRequest:
     """What is to be sent, before it is known to whom."""
 
     received: Received
@@ -44,7 +44,7 @@ def typed(action: Action, values: Mapping[str, Scalar]) -> dict[str, Scalar]:
     return arguments
 
 
-class Filling:
+class CommandBuilder:
     def __init__(self, settings: Settings, sources: Sources) -> None:
         self._settings = settings
         self._sources = sources
@@ -56,9 +56,11 @@ class Filling:
         except Refused as refused:
             raise Refused("link_failed", refused.reason) from None
 
-    async def from_template(self, order: Order, to: Recipient, case: str, round: int) -> Command | Refusal:
+    async def from_template(
+        self, request: RenderRequest, to: Recipient, case: str, round: int
+    ) -> Command | Refusal:
         """`case` and `round` are where the command will live: for a manifest, the member's."""
-        playbook, choice = order.snapshot.playbook, order.choice
+        playbook, choice = request.snapshot.playbook, request.choice
         action = playbook.actions.get(choice.action)
         if action is None:
             return Refusal(code="action_not_permitted", reason=f"The playbook has no action {choice.action}.")
@@ -85,22 +87,22 @@ class Filling:
             target = fill_link(action.link, {"case": case} | values)
             if isinstance(target, Refusal):
                 return target
-            values["link"] = link = self._links.action(case, target, order.window.not_after + LINK_LIFE)
+            values["link"] = link = self._links.action(case, target, request.window.not_after + LINK_LIFE)
         if action.promotional:
             values["unsubscribe"] = unsubscribe = self._links.unsubscribe(case, to.address)
-        template = template_name(choice.action, order.version, playbook.language_for(to.language))
-        rendered = render(order.snapshot, template, values)
+        template = template_name(choice.action, request.version, playbook.language_for(to.language))
+        rendered = render(request.snapshot, template, values)
         if isinstance(rendered, Refusal):
             return rendered
-        return _command(order, to, case, round, choice, template, *rendered, link, unsubscribe)
+        return _command(request, to, case, round, choice, template, *rendered, link, unsubscribe)
 
     def by_hand(
-        self, order: Order, to: Recipient, round: int, subject: str, text: str, *, promotional: bool
+        self, request: RenderRequest, to: Recipient, round: int, subject: str, text: str, *, promotional: bool
     ) -> Command | Refusal:
-        case = order.received.case
+        case = request.received.case
         unsubscribe = self._links.unsubscribe(case, to.address) if promotional else ""
         link = self._link_in(text)
-        return _command(order, to, case, round, order.choice, BY_HAND, subject, text, link, unsubscribe)
+        return _command(request, to, case, round, request.choice, BY_HAND, subject, text, link, unsubscribe)
 
     def _link_in(self, text: str) -> str:
         """An edited text keeps its button."""
@@ -109,7 +111,7 @@ class Filling:
 
 
 def _command(
-    order: Order,
+    request: RenderRequest,
     to: Recipient,
     case: str,
     round: int,
@@ -120,7 +122,7 @@ def _command(
     link: str,
     unsubscribe: str,
 ) -> Command | Refusal:
-    received, playbook = order.received, order.snapshot.playbook
+    received, playbook = request.received, request.snapshot.playbook
     mail = received.trigger if isinstance(received.trigger, Mail) else None
     if mail:
         subject = reply_subject(mail.subject or subject)
@@ -148,7 +150,7 @@ def _command(
         automatic=template != BY_HAND,
         promotional=bool(unsubscribe),
         unsubscribe_url=unsubscribe,
-        window=order.window,
+        window=request.window,
         idempotency_key=key,
         trace_id=received.trace_id,
     )

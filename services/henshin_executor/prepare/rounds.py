@@ -26,23 +26,23 @@ from henshin_contracts import (
 from henshin_contracts.playbook import VALID_DAYS
 from henshin_executor.bulk.manifests import Manifests, counted
 from henshin_executor.prepare import checks
-from henshin_executor.prepare.commands import BY_HAND, Filling, Order, typed
+from henshin_executor.prepare.commands import BY_HAND, CommandBuilder, RenderRequest, typed
 from henshin_executor.prepare.recipients import Recipient, resolve
 from henshin_executor.prepare.rendering import one_line
 from henshin_runtime.app.service import Service
 from henshin_runtime.errors import Refused
 from henshin_runtime.playbook.hours import after_open_time
 from henshin_runtime.sources import Sources
-from henshin_runtime.telemetry.tracing import stamp
+from henshin_runtime.telemetry.tracing import event_envelope
 
 
-class Preparing:
+class RoundPreparer:
     def __init__(self, service: Service) -> None:
         self._journal = service.journal
         self._playbooks = service.playbooks
         self._sources = Sources(service.settings.playbook, service.environment)
-        self._filling = Filling(service.settings, self._sources)
-        self.manifests = Manifests(service.bus, self._filling)
+        self._builder = CommandBuilder(service.settings, self._sources)
+        self.manifests = Manifests(service.bus, self._builder)
 
     async def decision(self, decided: Decided) -> None:
         received = await self._journal.require(Received, decided.case)
@@ -58,8 +58,8 @@ class Preparing:
             return
         else:
             snapshot = await self._playbooks.get(decided.playbook)
-            order = Order(received, snapshot, choice, decided.template_version or 0, decided.window)
-            outcome = await self._fill(order, decided.round, decided.scope)
+            request = RenderRequest(received, snapshot, choice, decided.template_version or 0, decided.window)
+            outcome = await self._fill(request, decided.round, decided.scope)
         flags = (*_flags(received), *decided.deliberation.flags)
         await self._write(
             decided.case, decided.round, outcome, choice.reason, decided.deliberation.decider, flags
@@ -106,8 +106,8 @@ class Preparing:
         )
         outcome: Outcome
         if not answer.action:
-            order = Order(received, snapshot, Choice(action=BY_HAND, reason=""), 0, window)
-            outcome = await self._by_hand(order, scope, prepared, answer)
+            request = RenderRequest(received, snapshot, Choice(action=BY_HAND, reason=""), 0, window)
+            outcome = await self._by_hand(request, scope, prepared, answer)
         elif refusal := checks.check_permission(answer.action, scope, received, snapshot.playbook):
             outcome = refusal
         else:
@@ -118,7 +118,7 @@ class Preparing:
                 action=answer.action, arguments=typed(action, known | answer.arguments), reason=""
             )
             outcome = await self._fill(
-                Order(received, snapshot, choice, action.version, window), round, scope
+                RenderRequest(received, snapshot, choice, action.version, window), round, scope
             )
         if not isinstance(outcome, Command):
             return outcome
@@ -128,9 +128,9 @@ class Preparing:
         )
 
     async def _by_hand(
-        self, order: Order, scope: Scope, prepared: Prepared, answer: Answer
+        self, request: RenderRequest, scope: Scope, prepared: Prepared, answer: Answer
     ) -> Command | Refusal:
-        trigger, playbook = order.received.trigger, order.snapshot.playbook
+        trigger, playbook = request.received.trigger, request.snapshot.playbook
         if _several(scope):
             return Refusal(code="scope_not_permitted", reason="Free text goes to one person. Pick an action.")
         if isinstance(trigger, Mail) and (refusal := checks.check_sender(trigger)):
@@ -145,33 +145,33 @@ class Preparing:
             else any(playbook.actions[name].promotional for name in declared.actions)
         )
         try:
-            people = await self._people(order, scope)
+            people = await self._people(request, scope)
             if isinstance(people, Refusal):
                 return people
-            return self._filling.by_hand(
-                order, people[0], prepared.round + 1, subject, answer.text, promotional=promotional
+            return self._builder.by_hand(
+                request, people[0], prepared.round + 1, subject, answer.text, promotional=promotional
             )
         except Refused as refused:
             return _unreadable(refused)
 
-    async def _fill(self, order: Order, round: int, scope: Scope) -> Command | Manifest | Refusal:
+    async def _fill(self, request: RenderRequest, round: int, scope: Scope) -> Command | Manifest | Refusal:
         try:
-            people = await self._people(order, scope)
+            people = await self._people(request, scope)
             if isinstance(people, Refusal):
                 return people
             if _several(scope):
                 limit = self._playbooks.current.limits.recipients
-                return await self.manifests.freeze(order, round, people, limit)
-            command = await self._filling.from_template(order, people[0], order.received.case, round)
+                return await self.manifests.freeze(request, round, people, limit)
+            command = await self._builder.from_template(request, people[0], request.received.case, round)
         except Refused as refused:
             return _unreadable(refused)
         if isinstance(command, Command) and scope.kind != "sender":
             return await self.manifests.unless_suppressed(command)
         return command
 
-    async def _people(self, order: Order, scope: Scope) -> list[Recipient] | Refusal:
-        playbook = order.snapshot.playbook
-        people = await resolve(scope, order.received, playbook, self._sources, order.window.not_before)
+    async def _people(self, request: RenderRequest, scope: Scope) -> list[Recipient] | Refusal:
+        playbook = request.snapshot.playbook
+        people = await resolve(scope, request.received, playbook, self._sources, request.window.not_before)
         if isinstance(people, Refusal) or any(one.address for one in people):
             return people
         return Refusal(code="empty_scope", reason="The source has no usable address for this scope.")
@@ -179,7 +179,7 @@ class Preparing:
     async def _write(
         self, case: str, round: int, outcome: Outcome, reason: str, author: str, flags: tuple[str, ...]
     ) -> None:
-        playbook, now = self._playbooks.current, stamp(case)
+        playbook, now = self._playbooks.current, event_envelope(case)
         expires_at = None
         if not isinstance(outcome, Escalation | Refusal):
             patience = timedelta(hours=playbook.limits.approval_hours)

@@ -44,7 +44,7 @@ class HourlyCap:
         return f"{self._name}.{now:%Y%m%d%H}"
 
 
-class Turn(Message):
+class NextSendAt(Message):
     at: AwareDatetime
 
 
@@ -63,11 +63,11 @@ class Pace:
     """One steady rate for all manifests together."""
 
     def __init__(self, bus: Bus) -> None:
-        self._bucket = bus.bucket("counters", Turn)
+        self._bucket = bus.bucket("counters", NextSendAt)
 
     async def take(self, per_hour: int, wanted: int, now: datetime) -> tuple[int, datetime]:
         while True:
             last, revision = await self._bucket.entry("pace")
             count, at = turns(last.at if last else None, now, per_hour, wanted)
-            if not count or await self._bucket.swap("pace", Turn(at=at), revision):
+            if not count or await self._bucket.swap("pace", NextSendAt(at=at), revision):
                 return count, at

@@ -13,7 +13,7 @@ from prometheus_client import Counter
 
 from henshin_contracts import Claimed, Command, Observed, Resolved, Settled
 from henshin_contracts.requests import SentMessage
-from henshin_executor.send.holds import Approved, Ending, Gate
+from henshin_executor.send.holds import Approved, AttemptResult, Gate
 from henshin_executor.send.mime import compose
 from henshin_executor.send.smtp import Smtp
 from henshin_runtime.bus.connection import Bus
@@ -22,13 +22,13 @@ from henshin_runtime.errors import Later, Refused
 from henshin_runtime.mailboxes import Folder
 from henshin_runtime.signing.verdicts import Verifier
 from henshin_runtime.telemetry.logs import log
-from henshin_runtime.telemetry.tracing import stamp
+from henshin_runtime.telemetry.tracing import event_envelope
 
 CLAIM = timedelta(seconds=60)
 # DATA starts only in this first part of a claim, so that its answer can come before the deadline.
 PREPARATION = CLAIM / 2
 BACKOFF = (2, 10, 30, 120, 600, 1800)
-INTERRUPTED = Ending("deferred", "interrupted", "The bus did not answer before the send.")
+INTERRUPTED = AttemptResult("deferred", "interrupted", "The bus did not answer before the send.")
 
 ATTEMPTS = Counter("henshin_send_attempts", "Attempts to send, by result", ["result"])
 
@@ -42,7 +42,7 @@ class Delivery:
         self._sent = sent
         self._verifier = verifier
 
-    async def deliver(self, approved: Approved, refusal: Ending | None = None) -> None:
+    async def deliver(self, approved: Approved, refusal: AttemptResult | None = None) -> None:
         """Takes a command as far as it can go now. Safe to call again at any time.
 
         With `refusal` nothing is sent: each new attempt ends so, before a person.
@@ -59,7 +59,7 @@ class Delivery:
             resolved = await self._journal.read(Resolved, approved.case, attempt)
             if resolved and not self._verifier.trusts(resolved):
                 reason = "An answer to this delivery was not signed by the approval service. Answer it again."
-                forced = Ending(settled.result, "resolution_not_signed", reason)
+                forced = AttemptResult(settled.result, "resolution_not_signed", reason)
             elif resolved is None or resolved.resolution != "send_again":
                 return
 
@@ -80,9 +80,9 @@ class Delivery:
             "no_message", "No copy of a sent message was found." if attempts else "Nothing was sent."
         )
 
-    async def _attempt(self, approved: Approved, attempt: int, forced: Ending | None) -> Settled:
+    async def _attempt(self, approved: Approved, attempt: int, forced: AttemptResult | None) -> Settled:
         case, round, command, _ = approved
-        now = stamp(case)
+        now = event_envelope(case)
         ours = Claimed(
             **now, attempt=attempt, round=round, nonce=secrets.token_hex(16), deadline=now["at"] + CLAIM
         )
@@ -94,7 +94,9 @@ class Delivery:
                 # The claim ran out meanwhile, and another executor has already put the doubt to a person.
                 detail = {"result": ending.result}
                 await self._journal.append(
-                    Observed(**stamp(case), effect="late_result", key=str(attempt), detail={**detail})
+                    Observed(
+                        **event_envelope(case), effect="late_result", key=str(attempt), detail={**detail}
+                    )
                 )
             return settled
         if earlier := await self._journal.read(Settled, case, attempt):
@@ -105,12 +107,12 @@ class Delivery:
             claim, await self._reconcile(command, "The executor stopped while sending.")
         )
 
-    async def _send(self, claim: Claimed, approved: Approved) -> tuple[Ending, str]:
+    async def _send(self, claim: Claimed, approved: Approved) -> tuple[AttemptResult, str]:
         """Always ends in a result: an error before DATA means that nothing was sent."""
         command, copy = approved.command, ""
         last_moment = claim.at + PREPARATION
 
-        async def last_look() -> Ending | None:
+        async def last_look() -> AttemptResult | None:
             try:
                 held = await self._gate.hold(claim.case, command, approved.parent)
                 return held or await self._gate.reserve(approved)
@@ -128,7 +130,7 @@ class Delivery:
             ending = INTERRUPTED
         except Exception as error:
             log.exception("A mail could not be composed")
-            ending = Ending("failed", "not_composed", f"The mail could not be put together: {error}")
+            ending = AttemptResult("failed", "not_composed", f"The mail could not be put together: {error}")
         else:
             ending = await self._smtp.send(command, mime, last_look, last_moment, claim.deadline)
         if ending.result == "unknown":
@@ -138,9 +140,13 @@ class Delivery:
             ending = ending._replace(retry_at=datetime.now(UTC) + delay)
         return ending, copy
 
-    async def _settle(self, claim: Claimed, ending: Ending, copy: str = "") -> Settled:
+    async def _settle(self, claim: Claimed, ending: AttemptResult, copy: str = "") -> Settled:
         event = Settled(
-            **stamp(claim.case), attempt=claim.attempt, round=claim.round, own_copy=copy, **ending._asdict()
+            **event_envelope(claim.case),
+            attempt=claim.attempt,
+            round=claim.round,
+            own_copy=copy,
+            **ending._asdict(),
         )
         while True:
             try:
@@ -168,10 +174,10 @@ class Delivery:
             # Waking now and then notices a withdrawal, a closed window or a changed playbook.
             raise Later(min(due, command.window.not_after, now + timedelta(minutes=1)))
 
-    async def _reconcile(self, command: Command, doubt: str) -> Ending:
+    async def _reconcile(self, command: Command, doubt: str) -> AttemptResult:
         if await self._find(command):
-            return Ending("sent", "reconciled", "Sent: the mail was found in the sent mailbox.")
-        return Ending(
+            return AttemptResult("sent", "reconciled", "Sent: the mail was found in the sent mailbox.")
+        return AttemptResult(
             "unknown", "unconfirmed", f"{doubt} It may or may not have gone out, so it is not sent again."
         )
 

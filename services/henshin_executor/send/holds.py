@@ -17,7 +17,7 @@ from henshin_runtime.stores.send_controls import StopSwitch, Suppressions
 RECHECK = timedelta(seconds=2)
 
 
-class Ending(NamedTuple):
+class AttemptResult(NamedTuple):
     """How an attempt ended."""
 
     result: Result
@@ -36,19 +36,23 @@ class Approved(NamedTuple):
     """The manifest's case, for a member."""
 
 
-def by_the_clock(outcome: Command | Manifest, playbook: Playbook, now: datetime) -> Ending | None:
+def by_the_clock(outcome: Command | Manifest, playbook: Playbook, now: datetime) -> AttemptResult | None:
     """The holds that need no question to the bus."""
     if refusal := check_window(outcome.window, now):
-        return Ending("withheld", refusal.code, refusal.reason)
+        return AttemptResult("withheld", refusal.code, refusal.reason)
     action = playbook.actions.get(outcome.action)
     if action is None and (isinstance(outcome, Manifest) or outcome.automatic):
-        return Ending("withheld", "action_not_permitted", f"The playbook no longer has {outcome.action}.")
+        return AttemptResult(
+            "withheld", "action_not_permitted", f"The playbook no longer has {outcome.action}."
+        )
     opens = next_open(action.hours if action else None, playbook.mailbox.timezone, now)
     if opens > now:
         reason = f"Waiting for the action's sending hours, from {opens:%Y-%m-%d %H:%M} UTC."
-        return Ending("deferred", "outside_hours", reason, opens)
+        return AttemptResult("deferred", "outside_hours", reason, opens)
     if now < outcome.window.not_before:
-        return Ending("deferred", "too_early", "The decision is not valid yet.", outcome.window.not_before)
+        return AttemptResult(
+            "deferred", "too_early", "The decision is not valid yet.", outcome.window.not_before
+        )
     return None
 
 
@@ -61,7 +65,7 @@ class Gate:
         self._replies, self._bulk = HourlyCap(bus, "sends"), HourlyCap(bus, "bulk")
         self._was_paused = False
 
-    async def first_look(self, approved: Approved, *, retry: bool) -> Ending | None:
+    async def first_look(self, approved: Approved, *, retry: bool) -> AttemptResult | None:
         """Spares the mail server a dialogue that would lead nowhere. Only `hold` can clear a send."""
         command = approved.command
         doubtful = retry or self._was_paused or by_the_clock(command, self._playbooks.current, _now())
@@ -69,7 +73,7 @@ class Gate:
             return await self.hold(approved.case, command, approved.parent) or self.capped(approved)
         return self.capped(approved)
 
-    async def hold(self, case: str, outcome: Command | Manifest, parent: str = "") -> Ending | None:
+    async def hold(self, case: str, outcome: Command | Manifest, parent: str = "") -> AttemptResult | None:
         """Why the mail must not go out now. Changes nothing."""
         withdrawal, cancelled, paused, suppressed = await asyncio.gather(
             self._journal.withdrawal(case),
@@ -79,22 +83,26 @@ class Gate:
         )
         self._was_paused = paused is not None
         if seen := withdrawal or cancelled:
-            return Ending("withheld", seen.effect, WITHDRAWAL_REASONS[seen.effect])
+            return AttemptResult("withheld", seen.effect, WITHDRAWAL_REASONS[seen.effect])
         timed = by_the_clock(outcome, self._playbooks.current, _now())
         if timed and timed.result == "withheld":
             return timed
         if suppressed:
-            return Ending("withheld", "suppressed", f"A recipient's address is suppressed ({suppressed}).")
+            return AttemptResult(
+                "withheld", "suppressed", f"A recipient's address is suppressed ({suppressed})."
+            )
         if paused:
-            return Ending("deferred", "paused", f"Sending was paused by {paused.by}.", _now() + RECHECK)
+            return AttemptResult(
+                "deferred", "paused", f"Sending was paused by {paused.by}.", _now() + RECHECK
+            )
         return timed
 
-    def capped(self, approved: Approved) -> Ending | None:
+    def capped(self, approved: Approved) -> AttemptResult | None:
         """Whether this process already knows that the hour's cap is used up."""
         counter, cap = self._cap(approved)
         return _capped(cap) if counter.full(cap, _now()) else None
 
-    async def reserve(self, approved: Approved) -> Ending | None:
+    async def reserve(self, approved: Approved) -> AttemptResult | None:
         """Takes one send from the hour's cap, or says when to come back."""
         counter, cap = self._cap(approved)
         return None if await counter.take(cap, _now()) else _capped(cap)
@@ -120,6 +128,6 @@ def _now() -> datetime:
     return datetime.now(UTC)
 
 
-def _capped(cap: int) -> Ending:
+def _capped(cap: int) -> AttemptResult:
     next_hour = _now().replace(minute=0, second=0, microsecond=0) + timedelta(hours=1)
-    return Ending("deferred", "capped", f"The cap of {cap:,} sends an hour is reached.", next_hour)
+    return AttemptResult("deferred", "capped", f"The cap of {cap:,} sends an hour is reached.", next_hour)

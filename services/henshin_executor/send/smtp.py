@@ -10,7 +10,7 @@ from aiosmtplib import SMTP, SMTPResponseException
 from opentelemetry.trace import SpanKind
 
 from henshin_contracts import Command
-from henshin_executor.send.holds import Ending
+from henshin_executor.send.holds import AttemptResult
 from henshin_executor.send.mime import on_the_wire
 from henshin_runtime.errors import Refused
 from henshin_runtime.mailboxes.oauth import Tokens
@@ -68,17 +68,17 @@ class Smtp:
         self,
         command: Command,
         mime: bytes,
-        last_look: Callable[[], Awaitable[Ending | None]],
+        last_look: Callable[[], Awaitable[AttemptResult | None]],
         last_moment: datetime,
         deadline: datetime,
-    ) -> Ending:
+    ) -> AttemptResult:
         """Never raises. DATA starts only before `last_moment`, and only if `last_look` finds nothing."""
         with span("smtp send", {"server.address": self._server.host}, kind=SpanKind.CLIENT):
             try:
                 async with asyncio.timeout(_seconds_until(last_moment)):
                     await self._slots.acquire()
             except TimeoutError:
-                return Ending("deferred", "smtp_busy", "The mail server is slow with earlier mail.")
+                return AttemptResult("deferred", "smtp_busy", "The mail server is slow with earlier mail.")
             client, kept = None, False
             try:
                 async with asyncio.timeout(_seconds_until(last_moment)):
@@ -89,7 +89,9 @@ class Smtp:
                         if held := await last_look():
                             return held
                     except Exception:
-                        return Ending("deferred", "interrupted", "The bus did not answer before the send.")
+                        return AttemptResult(
+                            "deferred", "interrupted", "The bus did not answer before the send."
+                        )
                 # A frozen process can wake here before its timer does.
                 if _seconds_until(last_moment) <= 0:
                     raise TimeoutError
@@ -106,15 +108,15 @@ class Smtp:
                 if client and not kept:
                     client.close()
 
-    async def _data(self, client: SMTP, mime: bytes, deadline: datetime) -> Ending:
+    async def _data(self, client: SMTP, mime: bytes, deadline: datetime) -> AttemptResult:
         try:
             async with asyncio.timeout(_seconds_until(deadline)):
                 await client.data(mime, timeout=None)
         except Exception as error:
             if isinstance(error, aiosmtplib.SMTPDataError) and 400 <= error.code < 600:
                 return self._not_sent(error)
-            return Ending("unknown", "unconfirmed", "The mail server did not confirm the mail.")
-        return Ending("sent", reason="Sent.")
+            return AttemptResult("unknown", "unconfirmed", "The mail server did not confirm the mail.")
+        return AttemptResult("sent", reason="Sent.")
 
     async def _begin(self, sender: str, *, utf8: bool) -> SMTP:
         """A connection on which MAIL has been accepted, which also proves that a kept one is alive."""
@@ -187,24 +189,26 @@ class Smtp:
             self._login_refused = (server.login_refused(said), time.monotonic() + LOGIN_PAUSE)
             raise Refused("smtp_login", self._login_refused[0]) from None
 
-    def _not_sent(self, error: Exception) -> Ending:
+    def _not_sent(self, error: Exception) -> AttemptResult:
         """A fault of ours that someone can repair defers the mail. Only a no to the mail itself fails it."""
         server = self._server
         if isinstance(error, Refused):
             if error.code == "smtp_refused":
-                return Ending("failed", error.code, error.reason)
-            return Ending("deferred", "smtp_login", error.reason)
+                return AttemptResult("failed", error.code, error.reason)
+            return AttemptResult("deferred", "smtp_login", error.reason)
         if isinstance(error, SMTPResponseException) and 400 <= error.code < 600:
             said = f"{error.code} {error.message}"
             if error.code == _NOT_SIGNED_IN:
-                return Ending("deferred", "smtp_login", server.login_refused(said))
+                return AttemptResult("deferred", "smtp_login", server.login_refused(said))
             if error.code >= 500:
-                return Ending("failed", "smtp_refused", f"The mail server refused it: {server.quote(said)}")
+                return AttemptResult(
+                    "failed", "smtp_refused", f"The mail server refused it: {server.quote(said)}"
+                )
             reason = f"The mail server asked us to try later: {server.quote(said)}"
-            return Ending("deferred", "smtp_busy", reason)
+            return AttemptResult("deferred", "smtp_busy", reason)
         if isinstance(error, ValueError) and not isinstance(error, OSError):
-            return Ending("failed", "smtp_refused", "An address is not one that SMTP can carry.")
+            return AttemptResult("failed", "smtp_refused", "An address is not one that SMTP can carry.")
         if "STARTTLS" in str(error):
             reason = f"{server.address} does not offer STARTTLS. Check the port in {server.setting}."
-            return Ending("deferred", "smtp_unreachable", reason)
-        return Ending("deferred", "smtp_unreachable", server.unreachable(error))
+            return AttemptResult("deferred", "smtp_unreachable", reason)
+        return AttemptResult("deferred", "smtp_unreachable", server.unreachable(error))

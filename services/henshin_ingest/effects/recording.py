@@ -12,7 +12,7 @@ from henshin_runtime.bus.connection import Bus
 from henshin_runtime.errors import Refused
 from henshin_runtime.signing.links import UnsubscribeLink
 from henshin_runtime.stores.send_controls import Suppression, Suppressions
-from henshin_runtime.telemetry.tracing import span, stamp
+from henshin_runtime.telemetry.tracing import event_envelope, span
 
 # Counted apart for people and for scanners, so a scanner cannot use up a person's share.
 CLICKS_KEPT = 5
@@ -65,5 +65,5 @@ class Effects:
 
     async def _observe(self, case: Case, effect: Effect, key: str, detail: dict[str, Scalar]) -> bool:
         with span(f"observe {effect}", parent=case.traceparent):
-            observed = Observed(**stamp(case.id), effect=effect, key=key, detail=detail)
+            observed = Observed(**event_envelope(case.id), effect=effect, key=key, detail=detail)
             return await self._journal.append(observed) == observed

@@ -11,7 +11,7 @@ from starlette.background import BackgroundTask
 from henshin_ingest.effects.clicks import with_case
 from henshin_ingest.effects.recording import Effects
 from henshin_ingest.effects.words import NOTICES
-from henshin_ingest.web.deadline import promptly, published
+from henshin_ingest.web.deadline import bus_deadline, published
 from henshin_ingest.web.pages import PRIVATE, page
 from henshin_runtime.app.service import Service
 from henshin_runtime.errors import Refused
@@ -53,7 +53,7 @@ def add_link_routes(service: Service) -> None:
 
         async def record() -> None:
             try:
-                async with promptly(service.bus):
+                async with bus_deadline(service.bus):
                     await effects.click(link.case, request.method, request.headers, expired=expired)
             except Refused:
                 log.warning("A click was not recorded: the bus is not available", extra={"case": link.case})
@@ -71,7 +71,7 @@ def add_link_routes(service: Service) -> None:
                 return notice(request, "invalid", 404)
             if request.method != "POST":
                 return notice(request, "confirm")
-            async with promptly(service.bus):
+            async with bus_deadline(service.bus):
                 await effects.unsubscribe(link)
         except Refused:
             return notice(request, "unavailable", 503)

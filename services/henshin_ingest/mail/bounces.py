@@ -8,7 +8,7 @@ from henshin_contracts.triggers import MailKind
 from henshin_ingest.reading.reports import Failure, Report
 from henshin_runtime.bus.connection import Bus
 from henshin_runtime.stores.send_controls import Suppressions
-from henshin_runtime.telemetry.tracing import span, stamp
+from henshin_runtime.telemetry.tracing import event_envelope, span
 
 
 def concerned(command: Command, failure: Failure, kind: MailKind) -> str | None:
@@ -25,7 +25,7 @@ class Bounces:
         self._journal = bus.journal
         self._suppressions = Suppressions(bus)
 
-    async def tie(self, notice: str, kind: MailKind, report: Report) -> None:
+    async def link_to_case(self, notice: str, kind: MailKind, report: Report) -> None:
         """`notice` is the report's own case."""
         for message_id in report.about:
             claimed = case_of_message_id(message_id)
@@ -53,7 +53,7 @@ class Bounces:
         effect: Effect = "complained" if kind == "complaint" else "delayed" if failure.delayed else "bounced"
         suppress = kind == "complaint" or failure.dead
         event = Observed(
-            **stamp(case),
+            **event_envelope(case),
             effect=effect,
             key=digest(command.message_id, address, str(suppress))[:16],
             detail={"notice": notice, "recipient": address, "status": failure.status, "suppressed": suppress},

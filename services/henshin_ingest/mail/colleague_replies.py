@@ -8,7 +8,7 @@ from henshin_contracts.message import Message, digest
 from henshin_ingest.mail.threads import Head, Threads
 from henshin_ingest.reading.headers import Headers
 from henshin_runtime.bus.connection import Bus
-from henshin_runtime.telemetry.tracing import span, stamp
+from henshin_runtime.telemetry.tracing import event_envelope, span
 
 _ENDED = ("sent", "closed", "ignored")
 _MOST_RECIPIENTS = 50
@@ -78,4 +78,4 @@ class Colleagues:
         case = await self._journal.load(case_id)
         if case and case.state not in _ENDED and not case.withdrawal:
             with span("withdraw", parent=case.traceparent):
-                await self._journal.append(Observed(**stamp(case_id), effect="answered"))
+                await self._journal.append(Observed(**event_envelope(case_id), effect="answered"))

@@ -15,7 +15,7 @@ from henshin_ingest.reading import read_mail
 from henshin_runtime.bus.connection import Bus
 from henshin_runtime.errors import Refused
 from henshin_runtime.playbook.store import Playbooks
-from henshin_runtime.telemetry.tracing import span, stamp
+from henshin_runtime.telemetry.tracing import event_envelope, span
 
 # Up to this many bytes, reading takes too little time to be worth a thread.
 _SMALL = 16 * 1024
@@ -56,7 +56,11 @@ class Intake:
                         await self._files.put(case, content)
                     earlier, unanswered = await self._threads.open_case(thread, mail)
                     event = Received(
-                        **stamp(case), trigger=mail, thread=thread, supersedes=earlier, unanswered=unanswered
+                        **event_envelope(case),
+                        trigger=mail,
+                        thread=thread,
+                        supersedes=earlier,
+                        unanswered=unanswered,
                     )
                     received = await self._journal.append(event)
                     new = received == event
@@ -64,7 +68,7 @@ class Intake:
                     await self._threads.advance(received)
             if reading.report:
                 with suppress(Unreadable):
-                    await self._bounces.tie(case, mail.kind, reading.report)
+                    await self._bounces.link_to_case(case, mail.kind, reading.report)
             return Accepted(case=case, new=new, kind=mail.kind)
 
     async def follow_up(self, request: StartFollowUp) -> Accepted:
@@ -77,7 +81,7 @@ class Intake:
         case = case_id("follow-up", parent.case, request.nonce)
         with span("receive follow-up", parent=parent.traceparent):
             event = Received(
-                **stamp(case),
+                **event_envelope(case),
                 trigger=mail.model_copy(update={"attachments": (), "original": ""}),
                 follow_up=FollowUp(parent=parent.case, by=request.by),
             )

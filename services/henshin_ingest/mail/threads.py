@@ -8,7 +8,7 @@ from henshin_contracts.identity import case_of_message_id
 from henshin_contracts.message import Message, digest
 from henshin_contracts.triggers import UNREADABLE
 from henshin_runtime.bus.connection import Bus
-from henshin_runtime.telemetry.tracing import span, stamp
+from henshin_runtime.telemetry.tracing import event_envelope, span
 
 _UNANSWERED = ("working", "awaiting_approval", "escalated", "scheduled")
 _MOST_INHERITED = 50_000
@@ -83,7 +83,9 @@ class Threads:
             if earlier:
                 with span("supersede", parent=earlier.traceparent):
                     await self._journal.append(
-                        Observed(**stamp(earlier.case), effect="superseded", detail={"by": received.case})
+                        Observed(
+                            **event_envelope(earlier.case), effect="superseded", detail={"by": received.case}
+                        )
                     )
         mail = received.trigger
         for key in _keys(received.thread, mail) if isinstance(mail, Mail) else ():

@@ -18,7 +18,7 @@ from henshin_ingest.triggers import openapi, payload
 from henshin_ingest.triggers.credentials import SHORTEST_SECRET, Credentials
 from henshin_ingest.triggers.payload import BadField
 from henshin_ingest.triggers.signals import Signals
-from henshin_ingest.web.deadline import promptly, published
+from henshin_ingest.web.deadline import bus_deadline, published
 from henshin_ingest.web.pages import page
 from henshin_runtime.app.service import Service
 from henshin_runtime.errors import Refused
@@ -85,7 +85,7 @@ def add_api(service: Service) -> None:
             customer_ids=payload.customer_ids(trigger, document),
             event_id=payload.event_id(trigger, document, header),
         )
-        async with promptly(service.bus):
+        async with bus_deadline(service.bus):
             accepted = await signals.event(signal, trigger.once_per)
         return JSONResponse({"case": accepted.case, "new": accepted.new}, 202)
 
@@ -97,7 +97,7 @@ def add_api(service: Service) -> None:
         if not re.fullmatch(openapi.EFFECT_NAME, str(detail["name"])):
             raise BadField("name", "name must be up to 60 of a-z, 0-9 and _, such as order_paid.")
         case = request.path_params["case"]
-        async with promptly(service.bus):
+        async with bus_deadline(service.bus):
             return JSONResponse({"case": case, "new": await effects.confirm(case, detail)}, 202)
 
     @route("GET", "/openapi.json")

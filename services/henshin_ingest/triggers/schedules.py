@@ -41,7 +41,7 @@ class Schedules:
         self._reached = bus.bucket("cursors", Reached)
         self._next: dict[tuple[str, str, str], datetime | None] = {}
 
-    async def attend(self, playbook: Playbook, now: datetime) -> None:
+    async def fire_due(self, playbook: Playbook, now: datetime) -> None:
         for name, trigger in playbook.triggers.items():
             schedule = name, trigger.cron, trigger.timezone or playbook.mailbox.timezone
             if trigger.cron and (wake := self._next.get(schedule, now)) and wake <= now:

@@ -10,7 +10,7 @@ from henshin_contracts.message import Message, digest
 from henshin_contracts.requests import Accepted
 from henshin_runtime.bus.connection import Bus
 from henshin_runtime.errors import Refused
-from henshin_runtime.telemetry.tracing import span, stamp
+from henshin_runtime.telemetry.tracing import event_envelope, span
 
 
 class FirstUse(Message):
@@ -53,5 +53,5 @@ class Signals:
             return Accepted(case=case, new=False)
         # The trace id is the secret part of our Message-ID, so a caller's traceparent must not set it.
         with trace.use_span(trace.INVALID_SPAN), span("receive signal", {"henshin.trigger": signal.name}):
-            received = Received(**stamp(case), trigger=signal)
+            received = Received(**event_envelope(case), trigger=signal)
             return Accepted(case=case, new=await self._journal.append(received) == received)

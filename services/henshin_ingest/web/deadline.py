@@ -15,7 +15,7 @@ _DOWN = "The bus is not available. Send the same request again later."
 
 
 @asynccontextmanager
-async def promptly(bus: Bus) -> AsyncIterator[None]:
+async def bus_deadline(bus: Bus) -> AsyncIterator[None]:
     """Raises `Refused` unless the work ends in time. It may have taken effect all the same."""
     if not bus.client.is_connected:
         raise Refused("unavailable", _DOWN)

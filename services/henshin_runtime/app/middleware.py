@@ -23,7 +23,7 @@ from henshin_runtime.bus.jetstream import BusError
 from henshin_runtime.bus.provision import ACK_WAIT, NO_CONSUMER, create_consumer
 from henshin_runtime.errors import Later, Refused
 from henshin_runtime.telemetry.logs import log
-from henshin_runtime.telemetry.tracing import messaging, span, stamp
+from henshin_runtime.telemetry.tracing import event_envelope, messaging, span
 from henshin_runtime.views.pull import Puller, sequences
 
 E = TypeVar("E", bound=Event)
@@ -180,7 +180,7 @@ class Consumer(Generic[E]):
         with span("park", parent=received.traceparent if received else None), suppress(Unreadable):
             await journal.append(
                 Parked(
-                    **stamp(case),
+                    **event_envelope(case),
                     consumer=self.name,
                     sequence=sequence,
                     turn=turn,

@@ -39,7 +39,7 @@ class Service:
         self.bus = Bus(self.settings, name)
         self.journal = self.bus.journal
         self.playbooks = Playbooks(self.bus)
-        self.http = health_routes(name, self.troubles)
+        self.http = health_routes(name, self.failing_checks)
         self.resources = AsyncExitStack()
         """Closed after the last handler has finished."""
         self.consumers: dict[str, Consumer[Any]] = {}
@@ -104,7 +104,7 @@ class Service:
         """The service is not ready while `check` raises `Refused`."""
         self._checks[name] = check
 
-    async def troubles(self) -> dict[str, str]:
+    async def failing_checks(self) -> dict[str, str]:
         if self._waiting_for:
             return {"start": self._waiting_for}
         if not self.bus.client.is_connected:

@@ -9,7 +9,7 @@ from functools import partial
 from henshin_contracts.message import digest
 from henshin_runtime.bus.connection import Bus
 from henshin_runtime.errors import Misconfigured, Refused
-from henshin_runtime.mailboxes.imap_cursor import Cursor, advanced, placed
+from henshin_runtime.mailboxes.imap_cursor import Cursor, advanced_cursor, starting_cursor
 from henshin_runtime.mailboxes.imap_session import Client, Session
 from henshin_runtime.mailboxes.oauth import Tokens
 from henshin_runtime.mailboxes.servers import Server
@@ -58,7 +58,7 @@ class Imap:
         # The cursor comes first, so that it is never newer than our view of the folder.
         stored, revision = await cursors.entry(self._key)
         validity, last_uid = self._seen = await self._session.run(self._open)
-        cursor = placed(stored, validity, last_uid, self.since, began)
+        cursor = starting_cursor(stored, validity, last_uid, self.since, began)
         if cursor != stored and not await cursors.swap(self._key, cursor, revision):
             return await self.poll(bus, take, headers_only=headers_only)
         if cursor.uid >= last_uid:
@@ -71,10 +71,12 @@ class Imap:
             while mails:
                 await take(mails.pop(0))
             await cursors.change(
-                self._key, partial(advanced, ours=cursor, uid=uids[done - 1], caught_up_at=None)
+                self._key, partial(advanced_cursor, ours=cursor, uid=uids[done - 1], caught_up_at=None)
             )
             del uids[:done]
-        await cursors.change(self._key, partial(advanced, ours=cursor, uid=last_uid, caught_up_at=began))
+        await cursors.change(
+            self._key, partial(advanced_cursor, ours=cursor, uid=last_uid, caught_up_at=began)
+        )
         return None
 
     async def wait(self) -> None:

@@ -21,7 +21,9 @@ class Cursor(Message):
     """Where to start by date, should the UIDs lose their meaning."""
 
 
-def placed(cursor: Cursor | None, validity: int, last_uid: int, since: date | None, now: datetime) -> Cursor:
+def starting_cursor(
+    cursor: Cursor | None, validity: int, last_uid: int, since: date | None, now: datetime
+) -> Cursor:
     """The cursor to go on from, in a folder as it is now."""
     if since and (cursor is None or cursor.since != since):
         start = datetime.combine(since, time(), UTC)
@@ -36,7 +38,9 @@ def placed(cursor: Cursor | None, validity: int, last_uid: int, since: date | No
     return cursor
 
 
-def advanced(stored: Cursor | None, ours: Cursor, uid: int, caught_up_at: datetime | None) -> Cursor | None:
+def advanced_cursor(
+    stored: Cursor | None, ours: Cursor, uid: int, caught_up_at: datetime | None
+) -> Cursor | None:
     """None where another replica has gone further, or has placed the cursor anew."""
     if stored is None or (stored.validity, stored.since) != (ours.validity, ours.since) or stored.uid > uid:
         return None

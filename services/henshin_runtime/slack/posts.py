@@ -16,7 +16,7 @@ from henshin_runtime.bus.connection import Bus
 from henshin_runtime.errors import Later, Refused
 from henshin_runtime.slack.blocks import Block
 from henshin_runtime.slack.client import RateLimited, Slack, SlackUnavailable
-from henshin_runtime.telemetry.tracing import stamp
+from henshin_runtime.telemetry.tracing import event_envelope
 
 WHERE = "slack"
 INTERVAL = 1.0
@@ -60,7 +60,7 @@ class Claim(Message):
     reference: Reference | None = None
 
 
-class Turn(Message):
+class NextPostAt(Message):
     at: float
 
 
@@ -73,7 +73,7 @@ class Posts:
         self.home = Place(slack.channel)
         self._journal = bus.journal
         self._claims = bus.bucket("counters", Claim)
-        self._turns = bus.bucket("counters", Turn)
+        self._turns = bus.bucket("counters", NextPostAt)
 
     async def post(self, case: str, what: str, place: Place, post: Post) -> Notified | None:
         """None only for a case that is erased."""
@@ -128,7 +128,7 @@ class Posts:
         if reference is None:
             return None
         return await self._journal.append(
-            Notified(**stamp(case), what=what, where=WHERE, reference=reference)
+            Notified(**event_envelope(case), what=what, where=WHERE, reference=reference)
         )
 
     async def _once(self, name: str, place: Place, send: Send | None) -> Reference | None:
@@ -173,7 +173,7 @@ class Posts:
             settling = time.time() + SETTLING if failure.doubtful else 0.0
             await end(until=settling, doubtful=failure.doubtful or bool(doubt))
             if isinstance(failure, RateLimited):
-                await self._turns.put(f"slack.turn.{place.channel}", Turn(at=failure.until.timestamp()))
+                await self._turns.put(f"slack.turn.{place.channel}", NextPostAt(at=failure.until.timestamp()))
             raise
         except Refused:
             await end(doubtful=bool(doubt))
@@ -185,9 +185,9 @@ class Posts:
         """Slack allows a post a second in a channel, to all our processes together."""
         now = time.time()
 
-        def queue(last: Turn | None) -> Turn | None:
+        def queue(last: NextPostAt | None) -> NextPostAt | None:
             at = max(now, last.at + INTERVAL) if last else now
-            return Turn(at=at) if at < now + _LONGEST_QUEUE else None
+            return NextPostAt(at=at) if at < now + _LONGEST_QUEUE else None
 
         turn = await self._turns.change(f"slack.turn.{channel}", queue)
         if turn is None:

@@ -22,7 +22,7 @@ class Record(Message):
     """As `address_key` gives them."""
 
 
-class Turn(Record):
+class ChatTurn(Record):
     at: AwareDatetime
     by: str
     text: str
@@ -50,15 +50,15 @@ def thread_key(*names: str) -> str:
 class Conversations:
     def __init__(self, bus: Bus) -> None:
         self._records = bus.bucket("conversations", Record)
-        self._turns = bus.bucket("conversations", Turn)
+        self._turns = bus.bucket("conversations", ChatTurn)
         self._offers = bus.bucket("conversations", Pending)
         self._notes = bus.bucket("conversations", Note)
 
-    async def turns(self, thread: str) -> list[Turn]:
+    async def turns(self, thread: str) -> list[ChatTurn]:
         """Oldest first."""
         return [turn async for _, turn in self._turns.items(f"{thread}.turn.*")]
 
-    async def add_turn(self, thread: str, turn: Turn) -> None:
+    async def add_turn(self, thread: str, turn: ChatTurn) -> None:
         await self._turns.swap(f"{thread}.turn.{secrets.token_hex(8)}", turn, 0)
 
     async def add_offer(self, thread: str, pending: Pending) -> None:

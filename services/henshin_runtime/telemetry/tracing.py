@@ -57,12 +57,12 @@ def traceparent() -> str:
     return f"00-{context.trace_id:032x}-{context.span_id:016x}-{context.trace_flags:02x}"
 
 
-class Stamp(TypedDict):
+class EventEnvelope(TypedDict):
     case: str
     at: datetime
     traceparent: str
 
 
-def stamp(case: str) -> Stamp:
+def event_envelope(case: str) -> EventEnvelope:
     """The fields that every event has, for one written now, inside the current span."""
-    return Stamp(case=case, at=datetime.now(UTC), traceparent=traceparent())
+    return EventEnvelope(case=case, at=datetime.now(UTC), traceparent=traceparent())

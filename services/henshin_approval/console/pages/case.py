@@ -5,7 +5,7 @@ import secrets
 from starlette.responses import Response
 
 from henshin_approval.cases import queue
-from henshin_approval.cases.index import complete
+from henshin_approval.cases.index import resolve_id_prefix
 from henshin_approval.cases.proofs import trace
 from henshin_approval.console.downloads import download
 from henshin_approval.console.forms import MOST_BYTES, menu_for
@@ -28,7 +28,7 @@ from henshin_runtime.errors import Refused
 async def case_of(visit: Visit) -> Case:
     view = visit.site.view
     await view.caught_up()
-    case = view.case(complete(view, visit.request.path_params["case"]))
+    case = view.case(resolve_id_prefix(view, visit.request.path_params["case"]))
     assert case
     return case
 
@@ -79,8 +79,8 @@ async def show(visit: Visit, refused: Refused | None = None) -> Response:
         can_cancel=under_way and not case.withdrawal,
         menu=menu_for(case, site.service.playbooks.current),
         others=[summary.model_validate_json(row["summary"]) for row in others],
-        timeline=timeline(case, visit.voice),
-        effects=[effect(seen, visit.voice) for seen in case.all(Observed)],
+        timeline=timeline(case, visit.formatter),
+        effects=[effect(seen, visit.formatter) for seen in case.all(Observed)],
         bounced=any(seen.effect == "bounced" for seen in case.all(Observed)),
         proofs=proofs,
         nonce=secrets.token_hex(8),

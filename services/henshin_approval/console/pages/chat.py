@@ -7,12 +7,12 @@ from collections.abc import AsyncIterator
 
 from starlette.responses import Response, StreamingResponse
 
-from henshin_approval.chat.assistant_client import Relay, with_failure
+from henshin_approval.chat.assistant_client import AssistantClient, with_failure
 from henshin_approval.console.pages.live import version
 from henshin_approval.console.site import Site, Visit, with_pictures
 from henshin_contracts import CaseSummary
 from henshin_contracts.chat import LONGEST_WORDS, ChatReply, Offer, Part, Pointer
-from henshin_runtime.stores.assistant_chats import Turn, thread_key
+from henshin_runtime.stores.assistant_chats import ChatTurn, thread_key
 
 _SHOWN_TURNS = 50
 
@@ -21,7 +21,7 @@ def _name(visit: Visit) -> str:
     return (visit.text("thread") or visit.request.query_params.get("thread") or "main")[:100]
 
 
-def _cases(site: Site, turns: list[Turn]) -> list[CaseSummary]:
+def _cases(site: Site, turns: list[ChatTurn]) -> list[CaseSummary]:
     """The cases that the thread asked a reply for, with their follow-ups."""
     parts = [part for turn in turns for part in turn.parts]
     ids = [part.case for part in parts if isinstance(part, Pointer)]
@@ -31,10 +31,10 @@ def _cases(site: Site, turns: list[Turn]) -> list[CaseSummary]:
     return list({one.id: one for one in (CaseSummary.model_validate_json(row[0]) for row in rows)}.values())
 
 
-def add_to(site: Site, relay: Relay) -> None:
+def add_to(site: Site, assistant: AssistantClient) -> None:
     working: set[asyncio.Task[None]] = set()
 
-    async def page(visit: Visit, turns: list[Turn], fresh: list[Part]) -> Response:
+    async def page(visit: Visit, turns: list[ChatTurn], fresh: list[Part]) -> Response:
         response = await visit.render(
             "chat.html",
             thread=_name(visit),
@@ -66,22 +66,24 @@ def add_to(site: Site, relay: Relay) -> None:
 
     @site.page("/chat")
     async def show(visit: Visit) -> Response:
-        return await page(visit, await relay.conversations.turns(thread_key(visit.by, _name(visit))), [])
+        return await page(visit, await assistant.conversations.turns(thread_key(visit.by, _name(visit))), [])
 
     @site.form("/chat")
     async def ask(visit: Visit) -> Response:
         by, offer = visit.by, visit.text("confirm")
         thread = thread_key(by, _name(visit))
         parts = detached(
-            relay.confirm(by, thread, offer) if offer else relay.say(by, thread, visit.text("text"))
+            assistant.confirm(by, thread, offer) if offer else assistant.say(by, thread, visit.text("text"))
         )
         if visit.request.headers.get("accept") != "application/x-ndjson":
-            return await page(visit, await relay.conversations.turns(thread), [part async for part in parts])
+            return await page(
+                visit, await assistant.conversations.turns(thread), [part async for part in parts]
+            )
 
         async def lines() -> AsyncIterator[str]:
-            values = {"thread": _name(visit), "token": site.access.seals.form_token(visit.ticket)}
+            values = {"thread": _name(visit), "token": site.access.signer.form_token(visit.ticket)}
             async for part in parts:
-                html = site.render("chat_part.html", visit.voice, part=part, **values).body
+                html = site.render("chat_part.html", visit.formatter, part=part, **values).body
                 yield json.dumps(bytes(html).decode()) + "\n"
 
         return StreamingResponse(

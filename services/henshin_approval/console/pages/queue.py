@@ -50,9 +50,9 @@ def add_to(site: Site) -> None:
         for case, _, digest in (target.partition("@") for target in picked):
             with suppress(Refused):
                 # A reply is approved only on its own page, where its text is shown.
-                prepared = (await site.desk.proposal(case)).prepared
+                prepared = (await site.recorder.proposal(case)).prepared
                 if isinstance(prepared.outcome, NoReply) and prepared.digest == digest:
-                    await site.desk.give(case, digest, "approved", visit.by)
+                    await site.recorder.give(case, digest, "approved", visit.by)
                     closed += 1
         await site.view.caught_up()
         return visit.redirect("/", tab="no_reply", closed=closed, left=len(picked) - closed)

@@ -21,14 +21,14 @@ def add_to(site: Site) -> None:
     async def spent(request: Request) -> Response:
         if await site.ticket(request):
             return RedirectResponse(site.url("/"), 303)
-        return site.render("sign_in.html", site.voice(request), 401, invited=None, spent=True)
+        return site.render("sign_in.html", site.formatter(request), 401, invited=None, spent=True)
 
     @site.public("GET", "/sign-in")
     async def offer(request: Request) -> Response:
         token = request.query_params.get("link", "")
         if ticket := await access.invited(token):
             return site.render(
-                "sign_in.html", site.voice(request, ticket), invited=ticket.approver, link=token
+                "sign_in.html", site.formatter(request, ticket), invited=ticket.approver, link=token
             )
         return await spent(request)
 

@@ -10,7 +10,7 @@ from henshin_runtime.errors import Refused
 
 
 def _pasted(visit: Visit) -> TryMail:
-    _ = visit.voice
+    _ = visit.formatter
     if not visit.text("text").strip():
         raise Refused("bad_request", _("Paste the text of a mail."))
     try:

@@ -1,4 +1,4 @@
-"""What a person can do to a case. The rules are the desk's; these only read forms."""
+"""What a person can do to a case. The rules are the recorder's; these only read forms."""
 
 from collections.abc import Awaitable, Callable
 from datetime import UTC, datetime
@@ -10,7 +10,7 @@ from henshin_approval.cases import parked
 from henshin_approval.console.forms import MOST_BYTES, read_answer
 from henshin_approval.console.pages.case import case_of, show
 from henshin_approval.console.site import LARGEST_FORM, Site, Visit
-from henshin_approval.verdicts.recorder import granted
+from henshin_approval.verdicts.recorder import raise_if_refused
 from henshin_approval.verdicts.rules import judge
 from henshin_contracts import Case, Reviewed
 from henshin_contracts.events import Resolution, Verdict
@@ -29,7 +29,7 @@ _VERDICTS: dict[str, Verdict] = {
 
 
 def add_to(site: Site) -> None:
-    desk = site.desk
+    recorder = site.recorder
 
     def act(name: str, largest: int = LARGEST_FORM) -> Callable[[Act], Act]:
         def register(handler: Act) -> Act:
@@ -54,7 +54,7 @@ def add_to(site: Site) -> None:
         choice = visit.text("verdict")
         if choice not in _VERDICTS:
             raise Refused("bad_request", "That is not a verdict.")
-        reviewed = await desk.give(
+        reviewed = await recorder.give(
             case.id,
             visit.text("digest"),
             _VERDICTS[choice],
@@ -70,11 +70,11 @@ def add_to(site: Site) -> None:
     @act("answer", MOST_BYTES + LARGEST_FORM)
     async def answer(visit: Visit, case: Case) -> Response:
         answer, contents = await read_answer(visit, case)
-        # Judged once before the desk does, so that a refused answer stores no file.
-        granted(judge(case, visit.text("digest"), "edited", "", answer, datetime.now(UTC)))
+        # Judged once before the recorder does, so that a refused answer stores no file.
+        raise_if_refused(judge(case, visit.text("digest"), "edited", "", answer, datetime.now(UTC)))
         for content in contents:
             await site.service.bus.files.put(case.id, content)
-        reviewed = await desk.give(case.id, visit.text("digest"), "edited", visit.by, answer=answer)
+        reviewed = await recorder.give(case.id, visit.text("digest"), "edited", visit.by, answer=answer)
         return await to_next_round(visit, reviewed)
 
     @act("resolve")
@@ -82,7 +82,7 @@ def add_to(site: Site) -> None:
         resolution = next((one for one in get_args(Resolution) if one == visit.text("resolution")), None)
         if resolution is None:
             raise Refused("bad_request", "That is not a resolution.")
-        await desk.resolve(case.id, visit.number("attempt"), resolution, visit.by)
+        await recorder.resolve(case.id, visit.number("attempt"), resolution, visit.by)
         return visit.redirect(f"/cases/{case.id}")
 
     @act("owner")
@@ -90,12 +90,12 @@ def add_to(site: Site) -> None:
         owner = visit.text("owner")
         if owner and owner not in site.service.playbooks.current.approvers:
             raise Refused("bad_request", "Only an approver can own a case.")
-        await desk.assign(case.id, owner, visit.by)
+        await recorder.assign(case.id, owner, visit.by)
         return visit.redirect(f"/cases/{case.id}")
 
     @act("cancel")
     async def cancel(visit: Visit, case: Case) -> Response:
-        await desk.cancel(case.id, visit.by)
+        await recorder.cancel(case.id, visit.by)
         return visit.redirect(f"/cases/{case.id}")
 
     @act("retry")
@@ -112,6 +112,6 @@ def add_to(site: Site) -> None:
         request = StartFollowUp(parent=case.id, by=visit.by, nonce=visit.text("nonce"))
         accepted = await ask(site.service.bus, request)
         if accepted.new:
-            await desk.assign(accepted.case, visit.ticket.approver, visit.by)
+            await recorder.assign(accepted.case, visit.ticket.approver, visit.by)
         await site.until(accepted.case, lambda seen: seen.state != "working")
         return visit.redirect(f"/cases/{accepted.case}")

@@ -10,7 +10,7 @@ from henshin_contracts import Mail
 from henshin_contracts.chat import Offer, Preparation
 from henshin_contracts.message import Scalar
 from henshin_contracts.playbook import Hours, Meeting
-from henshin_decision_agent.assistant.context import Errand
+from henshin_decision_agent.assistant.context import AssistantContext
 from henshin_decision_agent.assistant.mail_index import readable
 from henshin_decision_agent.assistant.meetings.calendars import free_slots, read_busy
 from henshin_decision_agent.assistant.meetings.venues import by_name
@@ -71,19 +71,19 @@ def written(start: datetime, minutes: int, language: str) -> str:
     return f"{day}, {start:%H:%M}–{end:%H:%M} ({start:%Z})"
 
 
-def _meeting(errand: Errand, wish: Wish) -> tuple[str, Meeting]:
-    kinds = errand.playbook.meetings
+def _meeting(deps: AssistantContext, wish: Wish) -> tuple[str, Meeting]:
+    kinds = deps.playbook.meetings
     if not kinds:
         raise Refused("no_meetings", "The playbook declares no meeting. Add a [meetings.NAME] section.")
     kind = wish.kind or (next(iter(kinds)) if len(kinds) == 1 else "")
     if kind not in kinds:
-        known = (f"{name} ({errand.playbook.actions[one.action].description})" for name, one in kinds.items())
+        known = (f"{name} ({deps.playbook.actions[one.action].description})" for name, one in kinds.items())
         raise Refused("unknown_meeting", f"The kind must be one of: {'; '.join(known)}")
     return kind, kinds[kind]
 
 
-def _mail(errand: Errand, wish: Wish) -> tuple[str, Mail]:
-    case = find(errand, wish.case)
+def _mail(deps: AssistantContext, wish: Wish) -> tuple[str, Mail]:
+    case = find(deps, wish.case)
     if case.mail is None or not case.mail.reply_to or not readable(case.mail):
         raise Refused("not_a_mail", f"Case {case.id} is not a readable mail that can be answered.")
     return case.id, case.mail
@@ -99,25 +99,25 @@ def _days(wish: Wish, today: date) -> tuple[date, date]:
     return first, last
 
 
-async def propose_meeting(errand: Errand, wish: Wish) -> str:
+async def propose_meeting(deps: AssistantContext, wish: Wish) -> str:
     """Propose a time and a venue for a meeting or business dinner with the sender of a case."""
-    (kind, _), (case, mail) = _meeting(errand, wish), _mail(errand, wish)
+    (kind, _), (case, mail) = _meeting(deps, wish), _mail(deps, wish)
     # What the person approves is what runs, even if they click on another day.
     wish.case, wish.kind = case, kind
-    wish.first_day, wish.last_day = _days(wish, errand.now.date())
+    wish.first_day, wish.last_day = _days(wish, deps.now.date())
     goal = f"Propose “{kind}” to {mail.reply_to} (case {case}), from {wish.first_day} to {wish.last_day}."
     return f"{goal} Wishes: {' '.join(wish.wishes.split())}" if wish.wishes.strip() else goal
 
 
-async def investigate(errand: Errand, wish: Wish) -> Candidates:
+async def investigate(deps: AssistantContext, wish: Wish) -> Candidates:
     """Investigate: read the calendar for free slots, and the venues."""
-    (_, meeting), playbook, service = _meeting(errand, wish), errand.playbook, errand.service
+    (_, meeting), playbook, service = _meeting(deps, wish), deps.playbook, deps.service
     zone, folder = playbook.mailbox.timezone, service.settings.playbook
-    first, last = _days(wish, errand.now.date())
-    start, end = (datetime.combine(day, time(), errand.now.tzinfo) for day in (first, last + timedelta(1)))
+    first, last = _days(wish, deps.now.date())
+    start, end = (datetime.combine(day, time(), deps.now.tzinfo) for day in (first, last + timedelta(1)))
     length = timedelta(minutes=meeting.minutes)
     busy = await read_busy(meeting.calendar, folder, service.environment, (start, end + length), zone)
-    hours, period = meeting.hours or playbook.hours or Hours(), (max(start, errand.now), end)
+    hours, period = meeting.hours or playbook.hours or Hours(), (max(start, deps.now), end)
     slots = {f"{slot:%Y-%m-%d %H:%M}": slot for slot in free_slots(busy, hours, zone, period, length)}
     if not slots:
         raise Refused("no_free_slot", f"No {meeting.minutes} minutes are free from {first} to {last}.")
@@ -126,12 +126,14 @@ async def investigate(errand: Errand, wish: Wish) -> Candidates:
     return Candidates(wish=wish, minutes=meeting.minutes, slots=slots, venues=venues)
 
 
-def _planner(found: Candidates) -> Agent[Errand, Pick]:
+def _planner(found: Candidates) -> Agent[AssistantContext, Pick]:
     output = ToolOutput(Pick, name="pick", description="Hand in the slot and the venue.", strict=False)
-    agent = Agent(name="meeting_planner", deps_type=Errand, instructions=INSTRUCTIONS, output_type=output)
+    agent = Agent(
+        name="meeting_planner", deps_type=AssistantContext, instructions=INSTRUCTIONS, output_type=output
+    )
 
     @agent.output_validator
-    async def check(_: RunContext[Errand], pick: Pick) -> Pick:
+    async def check(_: RunContext[AssistantContext], pick: Pick) -> Pick:
         if pick.slot not in found.slots:
             raise ModelRetry(f"That slot is not listed. Write a listed one like {next(iter(found.slots))}.")
         if pick.venue not in found.venues:
@@ -141,23 +143,23 @@ def _planner(found: Candidates) -> Agent[Errand, Pick]:
     return agent
 
 
-async def plan(errand: Errand, found: Candidates) -> Picked:
+async def plan(deps: AssistantContext, found: Candidates) -> Picked:
     """Plan: pick one slot and one venue, with a reason."""
-    case, mail = _mail(errand, found.wish)
+    case, mail = _mail(deps, found.wish)
     days = groupby(found.slots.values(), lambda slot: f"{slot:%A %Y-%m-%d}")
     slots = (f"{day}: {', '.join(f'{slot:%H:%M}' for slot in slots)}" for day, slots in days)
     venues = (
         "\n  ".join([name, *(f"{key}: {cell}" for key, cell in row.items() if cell and key != "picture")])
         for name, row in found.venues.items()
     )
-    hidden = withheld(errand, find(errand, case))
+    hidden = withheld(deps, find(deps, case))
     sections = [
         section("The team's wishes", found.wish.wishes or "None."),
         section("Mail", "Not shown to a model." if hidden else cut(f"{mail.subject}\n{mail.text}")),
-        section(f"Free slots of {found.minutes} minutes, in {errand.now.tzinfo}", "\n".join(slots)),
+        section(f"Free slots of {found.minutes} minutes, in {deps.now.tzinfo}", "\n".join(slots)),
         section("Venues", "\n".join(venues)),
     ]
-    pick = await errand.run(_planner(found), "\n\n".join(sections))
+    pick = await deps.run(_planner(found), "\n\n".join(sections))
     return Picked(
         wish=found.wish,
         start=found.slots[pick.slot],
@@ -168,17 +170,17 @@ async def plan(errand: Errand, found: Candidates) -> Picked:
     )
 
 
-async def propose(errand: Errand, picked: Picked) -> Offer:
+async def propose(deps: AssistantContext, picked: Picked) -> Offer:
     """Propose: show both here. Nothing is sent or booked."""
-    (_, meeting), (case, mail) = _meeting(errand, picked.wish), _mail(errand, picked.wish)
-    if picked.start <= errand.now:
+    (_, meeting), (case, mail) = _meeting(deps, picked.wish), _mail(deps, picked.wish)
+    if picked.start <= deps.now:
         raise Refused("slot_passed", "The slot that was picked has passed. Ask for a new plan.")
-    language = errand.playbook.language_for(mail.language)
-    when = written(picked.start.astimezone(errand.now.tzinfo), picked.minutes, language)
-    details, declared = Cells(picked.details), errand.playbook.actions[meeting.action].arguments
+    language = deps.playbook.language_for(mail.language)
+    when = written(picked.start.astimezone(deps.now.tzinfo), picked.minutes, language)
+    details, declared = Cells(picked.details), deps.playbook.actions[meeting.action].arguments
     arguments: dict[str, Scalar] = {"when": when, "venue": picked.venue}
     arguments |= {name: details[name] for name in declared if name not in arguments and details.get(name)}
-    return await errand.offer(
+    return await deps.offer(
         f"{when}\n{picked.venue}\n{picked.reason}",
         "Prepare the reply",
         picture=details.get("picture", ""),

@@ -11,7 +11,7 @@ from pydantic_ai import Agent, ModelRetry, RunContext
 
 from henshin_contracts import Reviewed
 from henshin_contracts.chat import Prose, ToolEnded
-from henshin_decision_agent.assistant.context import Errand
+from henshin_decision_agent.assistant.context import AssistantContext
 from henshin_decision_agent.assistant.toolbox import ShownTools, Toolbox
 from henshin_decision_agent.assistant.tools.mail import cut
 from henshin_decision_agent.model.masking import Mask
@@ -53,10 +53,10 @@ def invented(explanation: str, sources: Iterable[str]) -> list[str]:
     ]
 
 
-def _bounds(errand: Errand, first: date, last: date) -> tuple[datetime, datetime]:
+def _bounds(deps: AssistantContext, first: date, last: date) -> tuple[datetime, datetime]:
     if not (0 <= (last - first).days < LONGEST_PERIOD and 2000 <= first.year < 3000):
         raise Refused("bad_period", f"Give a first day, and a last one up to {LONGEST_PERIOD} days on.")
-    midnight = time(tzinfo=errand.now.tzinfo)
+    midnight = time(tzinfo=deps.now.tzinfo)
     return datetime.combine(first, midnight), datetime.combine(last + timedelta(days=1), midnight)
 
 
@@ -71,8 +71,8 @@ def _verdicts(actions: Iterable[statistics.ActionFigures]) -> dict[str, Any]:
     return sums | {"denied_percent": _percent(sums["denied"], sums["total"])}
 
 
-async def _period(errand: Errand, start: datetime, end: datetime) -> dict[str, Any]:
-    total, actions = await errand.view.read(
+async def _period(deps: AssistantContext, start: datetime, end: datetime) -> dict[str, Any]:
+    total, actions = await deps.view.read(
         lambda db: (statistics.figures(db, start, end), statistics.by_action(db, start, end))
     )
     waits = {"median": total.median_reply_seconds, "p90": total.p90_reply_seconds}
@@ -88,7 +88,9 @@ async def _period(errand: Errand, start: datetime, end: datetime) -> dict[str, A
     }
 
 
-async def period_figures(context: RunContext[Errand], first_day: date, last_day: date) -> dict[str, Any]:
+async def period_figures(
+    context: RunContext[AssistantContext], first_day: date, last_day: date
+) -> dict[str, Any]:
     """Cases, verdicts by action, reply times and cost, beside those of the equally long period before."""
     start, end = _bounds(context.deps, first_day, last_day)
     now = await _period(context.deps, start, end)
@@ -101,7 +103,9 @@ async def period_figures(context: RunContext[Errand], first_day: date, last_day:
     return {"period": now, "period_before": before, "change": change}
 
 
-async def daily_figures(context: RunContext[Errand], first_day: date, last_day: date) -> dict[str, Any]:
+async def daily_figures(
+    context: RunContext[AssistantContext], first_day: date, last_day: date
+) -> dict[str, Any]:
     """Cases and verdicts for each day of up to 31."""
     start, end = _bounds(context.deps, first_day, last_day)
     if (end - start).days > _MOST_DAYS_LISTED:
@@ -114,16 +118,18 @@ async def daily_figures(context: RunContext[Errand], first_day: date, last_day: 
     }
 
 
-async def denial_notes(context: RunContext[Errand], first_day: date, last_day: date) -> list[dict[str, Any]]:
+async def denial_notes(
+    context: RunContext[AssistantContext], first_day: date, last_day: date
+) -> list[dict[str, Any]]:
     """What reviewers wrote about the period's latest denials, and how many wrote the same."""
-    errand = context.deps
-    start, end = _bounds(errand, first_day, last_day)
+    deps = context.deps
+    start, end = _bounds(deps, first_day, last_day)
     counts: dict[tuple[str, str], int] = {}
-    for case_id, round, action in await errand.view.read(
+    for case_id, round, action in await deps.view.read(
         lambda db: statistics.denials(db, start, end, _MOST_NOTES)
     ):
-        if case := errand.view.case(case_id):
-            errand.touch(case)
+        if case := deps.view.case(case_id):
+            deps.touch(case)
             note = next((one.note for one in case.all(Reviewed) if one.round == round), "")
             key = action, cut(note, 300)
             counts[key] = counts.get(key, 0) + 1
@@ -134,27 +140,25 @@ def add_to(toolbox: Toolbox) -> None:
     tools = (period_figures, daily_figures, denial_notes)
     names = {tool.__name__ for tool in tools}
     analyst = Agent(
-        name="analyst", deps_type=Errand, instructions=INSTRUCTIONS, toolsets=[ShownTools(*tools)]
+        name="analyst", deps_type=AssistantContext, instructions=INSTRUCTIONS, toolsets=[ShownTools(*tools)]
     )
 
     @analyst.output_validator
-    async def check(context: RunContext[Errand], explanation: str) -> str:
-        errand = context.deps
-        results = [
-            str(one.result) for one in errand.parts if isinstance(one, ToolEnded) and one.tool in names
-        ]
+    async def check(context: RunContext[AssistantContext], explanation: str) -> str:
+        deps = context.deps
+        results = [str(one.result) for one in deps.parts if isinstance(one, ToolEnded) and one.tool in names]
         if not results:
             raise ModelRetry("Call a tool for the figures first.")
-        if unknown := invented(explanation, (errand.text, *results)):
+        if unknown := invented(explanation, (deps.text, *results)):
             raise ModelRetry(f"No tool returned {', '.join(unknown)}. Name only figures that one did.")
         return explanation
 
     @toolbox.delegate
-    async def analyse(context: RunContext[Errand], question: str) -> str:
+    async def analyse(context: RunContext[AssistantContext], question: str) -> str:
         """Have an analyst answer a question about volumes, denials, edits, reply times or cost over time."""
-        errand = context.deps
-        prompt = f"{section('Today', f'{errand.now:%A %Y-%m-%d}')}\n\n{section('Question', question)}"
-        explanation = (await errand.run(analyst, prompt)).strip()
+        deps = context.deps
+        prompt = f"{section('Today', f'{deps.now:%A %Y-%m-%d}')}\n\n{section('Question', question)}"
+        explanation = (await deps.run(analyst, prompt)).strip()
         # Shown as it is, since a retelling would not be checked.
-        errand.show(Prose(text=explanation))
+        deps.show(Prose(text=explanation))
         return f"The person has seen this explanation: {explanation}"

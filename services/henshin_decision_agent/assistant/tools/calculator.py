@@ -11,7 +11,7 @@ from fractions import Fraction
 from pydantic_ai import RunContext
 
 from henshin_contracts.chat import ToolEnded
-from henshin_decision_agent.assistant.context import Errand
+from henshin_decision_agent.assistant.context import AssistantContext
 from henshin_decision_agent.assistant.toolbox import Toolbox
 from henshin_runtime.errors import Refused
 
@@ -98,12 +98,12 @@ def written(value: Fraction) -> dict[str, str]:
 
 def add_to(toolbox: Toolbox) -> None:
     @toolbox.tool
-    async def calculator(context: RunContext[Errand], expression: str) -> dict[str, str]:
+    async def calculator(context: RunContext[AssistantContext], expression: str) -> dict[str, str]:
         """Exact arithmetic with numbers, brackets and + - * / // % **. Write 8 percent as 0.08."""
-        errand = context.deps
+        deps = context.deps
         # The result of [CARD_1] + 1 would tell the model the card. A long amount can be masked too, though.
-        results = (one for one in errand.parts if isinstance(one, ToolEnded) and one.tool == "calculator")
-        amounts = " ".join([errand.text, *(str(one.result) for one in results)])
-        if any(value not in amounts for value in errand.mask.hidden_in(expression)):
+        results = (one for one in deps.parts if isinstance(one, ToolEnded) and one.tool == "calculator")
+        amounts = " ".join([deps.text, *(str(one.result) for one in results)])
+        if any(value not in amounts for value in deps.mask.hidden_in(expression)):
             raise Refused("masked", "A masked number counts only if the person typed it in this request.")
         return written(evaluate(expression))

@@ -8,7 +8,7 @@ from pydantic_ai import Agent, ModelRetry, RunContext, ToolOutput
 from henshin_contracts import ESCALATE, NO_REPLY
 from henshin_contracts.chat import Export
 from henshin_contracts.exports import ExportFilter
-from henshin_decision_agent.assistant.context import Errand
+from henshin_decision_agent.assistant.context import AssistantContext
 from henshin_decision_agent.assistant.toolbox import Toolbox
 from henshin_decision_agent.model.prompts import section
 from henshin_runtime.errors import Refused
@@ -43,20 +43,20 @@ class Parsed(BaseModel):
     params: list[Filter] = Field(max_length=MOST_FILES)
 
 
-def _actions(errand: Errand) -> dict[str, str]:
-    return {name: action.description for name, action in errand.playbook.actions.items()} | _OWN_ACTIONS
+def _actions(deps: AssistantContext) -> dict[str, str]:
+    return {name: action.description for name, action in deps.playbook.actions.items()} | _OWN_ACTIONS
 
 
 parser = Agent(
     name="export_parser",
-    deps_type=Errand,
+    deps_type=AssistantContext,
     instructions=INSTRUCTIONS,
     output_type=ToolOutput(Parsed, name="submit_filters", description="Hand in the filters.", strict=False),
 )
 
 
 @parser.output_validator
-async def _check(context: RunContext[Errand], parsed: Parsed) -> Parsed:
+async def _check(context: RunContext[AssistantContext], parsed: Parsed) -> Parsed:
     actions = _actions(context.deps)
     for wanted in parsed.params:
         if wanted.action and wanted.action not in actions:
@@ -70,20 +70,20 @@ async def _check(context: RunContext[Errand], parsed: Parsed) -> Parsed:
 
 def add_to(toolbox: Toolbox) -> None:
     @toolbox.delegate
-    async def export_cases(context: RunContext[Errand], request: str) -> dict[str, Any]:
+    async def export_cases(context: RunContext[AssistantContext], request: str) -> dict[str, Any]:
         """Give the person cases as an Excel or CSV file. Pass their whole wish. They see the result."""
-        errand = context.deps
+        deps = context.deps
         sections = [
-            section("Today", f"{errand.now:%A %Y-%m-%d}"),
-            section("Actions", "\n".join(f"{name}: {about}" for name, about in _actions(errand).items())),
-            section("Languages", ", ".join(errand.playbook.mailbox.languages)),
+            section("Today", f"{deps.now:%A %Y-%m-%d}"),
+            section("Actions", "\n".join(f"{name}: {about}" for name, about in _actions(deps).items())),
+            section("Languages", ", ".join(deps.playbook.mailbox.languages)),
             section("Request", request),
         ]
         try:
-            parsed = await errand.run(parser, "\n\n".join(sections))
+            parsed = await deps.run(parser, "\n\n".join(sections))
             export = Export(message=parsed.message, params=tuple(dict.fromkeys(parsed.params)))
         except Refused as refused:
             export = Export(message=f"No filter came of that. {refused.reason} Use Export in the console.")
-        if export not in errand.parts:
-            errand.show(export)
+        if export not in deps.parts:
+            deps.show(export)
         return export.model_dump(exclude={"type"}, exclude_none=True)

@@ -7,7 +7,7 @@ from pydantic_ai import RunContext
 from henshin_contracts import Case, Mail, Received, Reviewed, Signal, State
 from henshin_contracts.chat import MOST_REOPENED, TOO_MANY_CASES, Pointer
 from henshin_decision_agent.assistant import mail_index
-from henshin_decision_agent.assistant.context import Errand
+from henshin_decision_agent.assistant.context import AssistantContext
 from henshin_decision_agent.assistant.toolbox import Toolbox
 from henshin_decision_agent.decide.guards import matching_rule
 from henshin_decision_agent.decide.question import Question
@@ -18,14 +18,14 @@ LISTED = 15
 _LONGEST_TEXT = 4000
 
 
-def find(errand: Errand, name: str) -> Case:
+def find(deps: AssistantContext, name: str) -> Case:
     """The case with this id, or start of one. It counts as touched."""
     name = name.strip().lower()
-    ids = mail_index.starting_with(errand.view.db, name) if len(name) >= 4 else []
-    case = errand.view.case(ids[0]) if len(ids) == 1 else None
+    ids = mail_index.starting_with(deps.view.db, name) if len(name) >= 4 else []
+    case = deps.view.case(ids[0]) if len(ids) == 1 else None
     if case is None:
         raise Refused("unknown_case", "That is not the id of one case. List or search the cases for it.")
-    errand.touch(case)
+    deps.touch(case)
     return case
 
 
@@ -34,33 +34,33 @@ def cut(text: str, limit: int = _LONGEST_TEXT) -> str:
     return text if len(text) <= limit else f"{clipped(text, limit)} […]"
 
 
-def withheld(errand: Errand, case: Case) -> bool:
+def withheld(deps: AssistantContext, case: Case) -> bool:
     """What no decider may see, the assistant's model may not see either."""
     received = case.latest(Received)
     if received is None or not isinstance(mail := received.trigger, Mail):
         return False
     everything = Question(mail, received.unanswered).everything
-    return not mail_index.readable(mail) or matching_rule(errand.playbook, everything) is not None
+    return not mail_index.readable(mail) or matching_rule(deps.playbook, everything) is not None
 
 
-def _row(errand: Errand, case: Case) -> dict[str, Any]:
+def _row(deps: AssistantContext, case: Case) -> dict[str, Any]:
     summary, mail = case.summary(), case.mail
     row = {
         "id": case.id,
         "state": case.state,
         "action": case.action,
-        "received": f"{summary.received_at.astimezone(errand.now.tzinfo):%Y-%m-%d %H:%M}",
+        "received": f"{summary.received_at.astimezone(deps.now.tzinfo):%Y-%m-%d %H:%M}",
     }
-    if withheld(errand, case):
+    if withheld(deps, case):
         return row | {"note": "This mail is not shown to a model. A person must open it."}
     row |= {"from": summary.sender, "subject": cut(summary.subject, 200)}
     return row | ({"name": cut(mail.from_name, 100), "begins": cut(mail.text, 160)} if mail else {})
 
 
-def _whole(errand: Errand, case: Case) -> dict[str, Any]:
+def _whole(deps: AssistantContext, case: Case) -> dict[str, Any]:
     mail, command, received = case.mail, case.command, case.latest(Received)
-    whole = _row(errand, case)
-    if received is None or withheld(errand, case):
+    whole = _row(deps, case)
+    if received is None or withheld(deps, case):
         return whole
     whole.pop("begins", None)
     whole["reason"] = cut(case.reason, 600)
@@ -78,41 +78,41 @@ def _whole(errand: Errand, case: Case) -> dict[str, Any]:
     return whole
 
 
-async def _listing(errand: Errand, **wanted: Any) -> dict[str, Any]:
-    total, ids = await errand.view.read(lambda db: mail_index.matching(db, LISTED, **wanted))
-    cases = list(filter(None, map(errand.view.case, ids)))
+async def _listing(deps: AssistantContext, **wanted: Any) -> dict[str, Any]:
+    total, ids = await deps.view.read(lambda db: mail_index.matching(db, LISTED, **wanted))
+    cases = list(filter(None, map(deps.view.case, ids)))
     for case in cases:
-        errand.touch(case)
-    return {"total": total, "newest": [_row(errand, case) for case in cases]}
+        deps.touch(case)
+    return {"total": total, "newest": [_row(deps, case) for case in cases]}
 
 
 def add_to(toolbox: Toolbox) -> None:
     @toolbox.tool
     async def list_cases(
-        context: RunContext[Errand], state: State | None = None, action: str | None = None
+        context: RunContext[AssistantContext], state: State | None = None, action: str | None = None
     ) -> dict[str, Any]:
         """Count the cases (a mail and its reply) in a state or with an action, and list the newest."""
         return await _listing(context.deps, state=state, action=action)
 
     @toolbox.tool
     async def search_cases(
-        context: RunContext[Errand], words: str, state: State | None = None
+        context: RunContext[AssistantContext], words: str, state: State | None = None
     ) -> dict[str, Any]:
         """Find cases whose sender, subject or text has all these words. Give few, in the mail's language."""
         return await _listing(context.deps, words=words, state=state)
 
     @toolbox.tool
-    async def read_case(context: RunContext[Errand], case: str) -> dict[str, Any]:
+    async def read_case(context: RunContext[AssistantContext], case: str) -> dict[str, Any]:
         """Read a case by its id: the mail, our reply and the verdicts."""
         return _whole(context.deps, find(context.deps, case))
 
     @toolbox.tool
-    async def reply_to_case(context: RunContext[Errand], case: str) -> str:
+    async def reply_to_case(context: RunContext[AssistantContext], case: str) -> str:
         """Have a reply drafted from the person's own request, for approval. Only if they ask for one."""
-        errand = context.deps
-        pointer = Pointer(case=find(errand, case).id)
-        if pointer not in errand.parts:
-            if sum(isinstance(part, Pointer) for part in errand.parts) >= MOST_REOPENED:
+        deps = context.deps
+        pointer = Pointer(case=find(deps, case).id)
+        if pointer not in deps.parts:
+            if sum(isinstance(part, Pointer) for part in deps.parts) >= MOST_REOPENED:
                 raise Refused("too_many_cases", TOO_MANY_CASES)
-            errand.show(pointer)
+            deps.show(pointer)
         return "Handed over. The person will see the draft to approve, or why there is none. Nothing is sent."
