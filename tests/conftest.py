@@ -4,7 +4,7 @@ import pytest
 from hypothesis import settings
 
 from henshin_cli.local import servers
-from tests.harness import Box, Henshin
+from tests.support.harness import Box, Henshin
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=100, database=None)
 settings.load_profile("seeded")

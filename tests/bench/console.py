@@ -12,7 +12,7 @@ import pytest
 from henshin_approval.cases.index import CaseList
 from henshin_approval.cases.queue import Queue
 from henshin_runtime.views.statistics import Statistics
-from tests.console import Approver, past_case
+from tests.support.console import Approver, past_case
 
 CASES = 100_000
 TEXTS = ("Could you tell me when the shop is open next week? " * 10, "来週の営業時間を教えてください。" * 10)

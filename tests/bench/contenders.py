@@ -19,9 +19,9 @@ from henshin_cli.local import servers
 from henshin_contracts.subjects import SERVICES
 from tests.bench.floor import HOPS
 from tests.bench.workload import orders_csv
-from tests.harness import ROOT, Henshin, eventually
-from tests.standins.gemini import KEY, MODEL
-from tests.standins.slack import APPROVER
+from tests.support.harness import ROOT, Henshin, eventually
+from tests.support.standins.gemini import KEY, MODEL
+from tests.support.standins.slack import APPROVER
 
 HERE = Path(__file__).parent
 BASELINE_PYTHON = ROOT / ".venv-baseline/bin/python"

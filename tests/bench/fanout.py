@@ -20,9 +20,9 @@ from henshin_cli.local import servers
 from henshin_contracts import Prepared, Settled
 from henshin_contracts.requests import Resolve
 from henshin_runtime.bus.requests import ask
-from tests.campaigns import add_club, members, signal
-from tests.harness import Henshin, eventually, mail
-from tests.standins.smtp import SmtpServer
+from tests.support.campaigns import add_club, members, signal
+from tests.support.harness import Henshin, eventually, mail
+from tests.support.standins.smtp import SmtpServer
 
 PATIENCE = 3600
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from henshin_contracts.identity import case_id
 from henshin_runtime.bus.jetstream import call
 from henshin_runtime.errors import Refused
-from tests.harness import eventually
+from tests.support.harness import eventually
 
 _AT_ONCE = 200
 

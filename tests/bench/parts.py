@@ -10,9 +10,9 @@ from henshin_contracts.subjects import SERVICES
 from tests.bench import contenders, history
 from tests.bench.rig import cpu_seconds, megabytes
 from tests.bench.workload import letter
-from tests.console import Approver
-from tests.harness import eventually
-from tests.standins.slack import Slack
+from tests.support.console import Approver
+from tests.support.harness import eventually
+from tests.support.standins.slack import Slack
 
 WARM_UP = 100
 FLAT = 0.1

@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 from aiohttp import web
 
-from tests.standins.gemini import Gemini, by_keywords, call
-from tests.standins.smtp import SmtpServer
+from tests.support.standins.gemini import Gemini, by_keywords, call
+from tests.support.standins.smtp import SmtpServer
 
 IN_FLIGHT = 64
 PATIENCE = 120

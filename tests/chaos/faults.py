@@ -9,9 +9,9 @@ from typing import NamedTuple
 from henshin_contracts.subjects import SERVICES
 from tests.chaos.launcher import STEPS
 from tests.chaos.stack import PATIENCE, number_of
-from tests.harness import eventually
-from tests.standins import gemini
-from tests.standins.smtp import DROP
+from tests.support.harness import eventually
+from tests.support.standins import gemini
+from tests.support.standins.smtp import DROP
 
 
 class Fault(NamedTuple):

@@ -11,7 +11,7 @@ from henshin_contracts.requests import GiveVerdict, ListCases, Resolve, Submit
 from henshin_runtime.bus.requests import ask, replies
 from henshin_runtime.errors import Refused
 from tests.chaos.stack import number_of
-from tests.harness import mail
+from tests.support.harness import mail
 
 # A service at work gives a sign of life every two seconds.
 SILENCE = 3

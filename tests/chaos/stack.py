@@ -14,11 +14,11 @@ from henshin_contracts.subjects import SERVICES
 from henshin_runtime.bus import provision
 from henshin_runtime.bus.jetstream import BusError, call
 from tests.chaos.launcher import SHORT_ACK_WAIT, SHORT_CLAIM
-from tests.cluster import start_cluster
-from tests.harness import ROOT, Box, Henshin, eventually
-from tests.standins.gemini import Gemini
-from tests.standins.slack import APPROVER, Slack
-from tests.standins.smtp import SmtpServer
+from tests.support.cluster import start_cluster
+from tests.support.harness import ROOT, Box, Henshin, eventually
+from tests.support.standins.gemini import Gemini
+from tests.support.standins.slack import APPROVER, Slack
+from tests.support.standins.smtp import SmtpServer
 
 PATIENCE = 150
 

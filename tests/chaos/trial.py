@@ -9,7 +9,7 @@ from henshin_runtime.signing.verdicts import Verifier
 from tests.chaos.faults import Striker
 from tests.chaos.judge import DOUBT_SECONDS, Evidence, at_rest
 from tests.chaos.people import People
-from tests.harness import eventually
+from tests.support.harness import eventually
 
 
 async def trial(stack, faults, *, seed, mails, rate, say=print):

@@ -1,9 +1,13 @@
 from playwright.async_api import expect
 
-from tests.assistant import PICTURE, gemini_fixture, offering_fixture  # noqa: F401
-from tests.console import Approver, sign_in_link
 from tests.e2e.test_console_in_chromium import page  # noqa: F401
-from tests.standins.gemini import call, error, text
+from tests.support.assistant import (
+    PICTURE,
+    gemini_fixture,  # noqa: F401
+    offering_fixture,  # noqa: F401
+)
+from tests.support.console import Approver, sign_in_link
+from tests.support.standins.gemini import call, error, text
 
 
 async def test_the_page_shows_calls_as_they_happen_and_follows_a_reply_to_its_end(

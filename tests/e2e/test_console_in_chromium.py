@@ -1,8 +1,8 @@
 import pytest
 from playwright.async_api import async_playwright, expect
 
-from tests.console import sign_in_link
-from tests.harness import installed, mail
+from tests.support.console import sign_in_link
+from tests.support.harness import installed, mail
 
 FLAGS = (
     "--disable-gpu --disable-quic --no-first-run --disable-background-networking "

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from tests.harness import ROOT
+from tests.support.harness import ROOT
 
 
 def henshin(*arguments, cwd, **environment):

@@ -8,8 +8,8 @@ from henshin_cli.local import servers
 from henshin_contracts.subjects import SERVICES
 from henshin_runtime.app.http import serving
 from tests.e2e.proofs import proofs_on_failure
-from tests.harness import ROOT, eventually, installed, mail
-from tests.standins.shop import Shop
+from tests.support.harness import ROOT, eventually, installed, mail
+from tests.support.standins.shop import Shop
 
 SECRET = "a secret that only this test uses"
 SUBJECT = "ご注文 A-1001 のお支払いが完了していません"

@@ -14,8 +14,8 @@ from henshin_contracts import Answer
 from henshin_contracts.requests import Erase, Resolve, Retry
 from henshin_runtime.bus.requests import ask
 from henshin_runtime.stores.send_controls import Suppressions
-from tests.harness import ROOT, eventually, mail
-from tests.standins.gemini import Gemini
+from tests.support.harness import ROOT, eventually, mail
+from tests.support.standins.gemini import Gemini
 
 HERE = Path(__file__).parent
 

@@ -13,7 +13,7 @@ from henshin_runtime.bus.connection import Bus
 from henshin_runtime.settings import Settings
 from henshin_runtime.signing.verdicts import Verifier
 from henshin_runtime.stores.send_controls import StopSwitch, Suppressions
-from tests.harness import ROOT
+from tests.support.harness import ROOT
 
 HERE = Path(__file__).parent
 PROSE = {"title", "description"}

@@ -7,7 +7,7 @@ from typer.main import get_command
 
 from henshin_cli.main import app
 from henshin_contracts import Playbook
-from tests.harness import ROOT
+from tests.support.harness import ROOT
 
 PAGES = {path: path.read_text() for path in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))}
 MANUAL = "\n".join(PAGES.values())

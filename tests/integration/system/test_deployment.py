@@ -1,0 +1,181 @@
+import asyncio
+import email.policy
+import json
+import os
+import runpy
+import shutil
+import subprocess
+
+import pytest
+
+from henshin_cli.bootstrap import build
+from henshin_cli.local import servers
+from henshin_cli.local.programs import program
+from henshin_contracts import Answer, Reviewed
+from henshin_contracts.requests import Erase
+from henshin_contracts.subjects import SERVICES
+from henshin_runtime.bus.connection import Bus
+from henshin_runtime.bus.files import CHUNK
+from henshin_runtime.bus.jetstream import BusError
+from henshin_runtime.bus.requests import ask
+from henshin_runtime.settings import Settings
+from henshin_runtime.telemetry.tracing import event_envelope
+from tests.support.cluster import start_cluster
+from tests.support.harness import ROOT, Henshin, eventually, mail
+from tests.support.standins.gemini import Gemini
+from tests.support.standins.slack import Slack
+
+DEPLOY = ROOT / "infra/deploy"
+
+
+@pytest.fixture(scope="module")
+def compose():
+    """The file as Compose itself resolves it."""
+    command = [program("docker-compose"), "--env-file", os.devnull, "config", "--format", "json"]
+    return json.loads(subprocess.check_output(command, cwd=ROOT, env={"PATH": os.environ["PATH"]}))[
+        "services"
+    ]
+
+
+def test_compose_pins_images_binds_to_loopback_and_checks_health(compose):
+    for name, service in compose.items():
+        assert service["image"] == "henshin:local" or any(map(str.isdigit, service["image"].split(":")[1]))
+        assert all(port["host_ip"] == "127.0.0.1" for port in service.get("ports", ()))
+        assert "healthcheck" in service or name in ("setup", "sample-mail")
+
+
+def test_compose_gives_each_secret_only_to_the_services_that_need_it(compose):
+    def holders(secret):
+        return {name for name in SERVICES if secret in json.dumps(compose[name])}
+
+    assert holders("signing-key") == holders("SLACK_APP_TOKEN") == {"approval"}
+    assert holders("HENSHIN_SMTP_URL") == {"executor"}
+    assert holders("GEMINI_API_KEY") == {"decision-agent"}
+    assert holders("operator") == set()
+
+
+def test_the_generated_users_are_current():
+    assert runpy.run_path(DEPLOY / "users.py")["users"]() == (DEPLOY / "users.conf").read_text(), (
+        "make schemas"
+    )
+
+
+async def test_every_consumer_that_a_setting_can_switch_on_is_permitted(henshin):
+    await henshin.setup()
+    permitted = (DEPLOY / "users.conf").read_text()
+    async with Slack() as slack:
+        everything = henshin.env | slack.env | {"HENSHIN_SENT_URL": "imaps://user:secret@127.0.0.1:1"}
+        for service in (build(name, everything) for name in SERVICES):
+            await service.resources.aclose()
+            assert [
+                name for name in service.consumers if f'NEXT.henshin-journal.{name}"' not in permitted
+            ] == []
+
+
+@pytest.fixture
+async def guarded(compose, tmp_path, outbox):
+    """A real server under Compose's configuration, and each service with only its own user and keys."""
+    port = servers.free_port()
+    shutil.copy(DEPLOY / "users.conf", tmp_path)
+    config = (DEPLOY / "nats.conf").read_text()
+    if "v2.9." in subprocess.check_output([program("nats-server"), "-v"], text=True):
+        config = config.replace("sync_interval: always", "")
+    (tmp_path / "nats.conf").write_text(config)
+    places = {"NATS_LISTEN": f'"127.0.0.1:{port}"', "NATS_STORE": f'"{tmp_path / "store"}"'}
+    command = [program("nats-server"), "--config", tmp_path / "nats.conf"]
+    server = servers.Process("nats", command, tmp_path / "nats.log", compose["nats"]["environment"] | places)
+    server.wait_for(port)
+
+    def url(name):
+        return compose[name]["environment"]["HENSHIN_NATS_URL"].replace("nats:4222", f"127.0.0.1:{port}")
+
+    henshin = Henshin(tmp_path, url("setup"), outbox)
+    await henshin.setup()
+    for name in SERVICES:
+        for volume in compose[name].get("volumes", ()):
+            if (keys := volume["target"].removeprefix("/data/")).startswith("keys/"):
+                (tmp_path / "data" / keys).mkdir(exist_ok=True)
+                shutil.copytree(tmp_path / "data" / keys, tmp_path / name / keys)
+        henshin.own_env[name] = {"HENSHIN_NATS_URL": url(name), "HENSHIN_DATA": str(tmp_path / name)}
+    yield henshin
+    await henshin.close()
+    server.stop()
+
+
+async def test_each_service_works_alone_in_any_order_under_its_own_user(guarded, inbox, outbox, tmp_path):
+    async with Gemini() as gemini, Slack() as slack:
+        guarded.env |= gemini.env | slack.env | {"HENSHIN_INBOX_URL": inbox.url}
+        large = email.message_from_bytes(mail(), policy=email.policy.SMTP)
+        large.add_attachment(bytes(CHUNK), "application", "pdf", filename="large.pdf")
+        await guarded.start("ingest")
+        case = await guarded.submit(large.as_bytes())
+        await guarded.stop("ingest")
+        for name in ("notifier", "executor", "approval", "decision-agent", "ingest"):
+            await guarded.start(name)
+        first = await guarded.reaches(case, "awaiting_approval")
+        await eventually(lambda: slack.messages)
+        await guarded.give(first, "edited", answer=Answer(text="Nine to six."))
+        second = await guarded.reaches(case, "awaiting_approval", round=2)
+        await eventually(lambda: len(slack.messages) == 2)
+        await guarded.give(second)
+        await guarded.reaches(case, "sent")
+        assert (await guarded.trace(case)).message
+        await eventually(lambda: any(message.get("thread_ts") for message in slack.messages))
+        for service, _ in guarded.running:
+            assert await service.failing_checks() == {}
+
+        await ask(guarded.bus, Erase(address="alex@example.org"))
+        await eventually(lambda: not slack.messages)
+        assert len(outbox.messages()) == 1
+        assert "Violation" not in (tmp_path / "nats.log").read_text()
+
+
+async def test_a_verdict_that_approval_did_not_sign_sends_nothing_and_is_shown(guarded, outbox, monkeypatch):
+    await guarded.start()
+    case = await guarded.waiting()
+    forged = Reviewed(
+        **event_envelope(case.id), round=1, verdict="approved", digest=case.digest, by="cli:mallory"
+    )
+    agent = Bus(Settings.read(guarded.own_env["decision-agent"]), "test")
+    await agent.connect()
+    attempt = asyncio.create_task(agent.journal.append(forged))
+    await eventually(lambda: "permissions violation" in agent.trouble.lower())
+    attempt.cancel()
+    await agent.close()
+
+    # As if it had got past the permissions.
+    assert await guarded.bus.journal.append(forged) == forged
+    assert "not signed" in (await guarded.reaches(case.id, "escalated")).reason
+    assert outbox.messages() == []
+
+
+async def test_a_three_node_cluster_answers_once_through_the_loss_of_its_leader(tmp_path, outbox):
+    nodes, urls = start_cluster(tmp_path)
+    henshin = Henshin(tmp_path, urls, outbox)
+    henshin.env["HENSHIN_REPLICAS"] = "3"
+
+    async def answers(call):
+        try:
+            return await call() or True
+        except BusError:
+            return False
+
+    try:
+        await eventually(lambda: answers(henshin.setup))
+        del henshin.env["HENSHIN_REPLICAS"]
+        await henshin.setup()
+        await henshin.start()
+        await henshin.sent()
+        waiting = await henshin.waiting()
+        cluster = (await henshin.bus.journal.stream.api("STREAM.INFO"))["cluster"]
+        assert len(cluster["replicas"]) == 2
+        nodes[cluster["leader"]].child.kill()
+        await eventually(lambda: answers(lambda: henshin.bus.journal.load(waiting.id)))
+        await henshin.give(waiting)
+        await eventually(lambda: len(outbox.messages()) == 2, timeout=90)
+    finally:
+        await henshin.close()
+        for node in nodes.values():
+            node.child.kill()
+            node.child.wait()
+    assert len({message["Message-ID"] for message in outbox.messages()}) == 2
