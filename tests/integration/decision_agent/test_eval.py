@@ -11,7 +11,7 @@ from henshin_decision_agent.evaluation.report import Result, report
 from tests.support.harness import ROOT
 from tests.support.standins.gemini import Gemini, by_keywords, decide
 
-MAILS = ROOT / "tests/sample_mails.csv"
+MAILS = ROOT / "tests/support/sample_mails.csv"
 
 
 def run(*arguments, **env):
