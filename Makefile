@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 LOCK := uv pip compile --quiet --universal --python-version 3.11 --generate-hashes --no-header --no-annotate
 
-.PHONY: demo test chaos lint test-live bench schemas lock
+.PHONY: demo test chaos lint test-live bench schemas translations lock
 
 demo: .venv/installed
 	$(BIN)/henshin demo
@@ -29,6 +29,9 @@ bench: .venv/installed-tests .venv-baseline/installed
 schemas: .venv/installed
 	$(BIN)/python contracts/schemas/generate.py
 	$(BIN)/python infra/deploy/users.py
+
+translations: .venv/installed
+	$(BIN)/python infra/translations.py
 
 # Needs uv.
 lock:

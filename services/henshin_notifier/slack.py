@@ -9,26 +9,27 @@ from henshin_contracts.message import Message
 from henshin_contracts.transitions import WITHDRAWALS
 from henshin_notifier.notices import Notice, notice_of
 from henshin_runtime.app.service import Service
-from henshin_runtime.i18n import Words, word
-from henshin_runtime.i18n.stored_reasons import translated
+from henshin_runtime.i18n import Translator, translate_reason
 from henshin_runtime.slack.blocks import case_link, channel_language, context, markup, moment, plain, section
 from henshin_runtime.slack.client import Slack
 from henshin_runtime.slack.posts import Place, Post, Posts
 from henshin_runtime.stores.inbox_health import inbox_outage
 
-HEADLINES: Words = {
-    "sent": ("Sent.", "送信しました。"),
-    "failed": ("Not sent: the delivery failed.", "送信に失敗しました。"),
-    "withheld": ("Not sent: it was held back.", "送信を見合わせました。"),
-    "unknown": ("It is not known whether this was sent.", "送信されたかどうか不明です。"),
-    "bounced": ("The mail bounced.", "メールが宛先に届きませんでした。"),
-    "complained": ("The recipient reported the mail as spam.", "受信者が迷惑メールとして報告しました。"),
-    "late_result": ("The mail server answered late.", "メールサーバーから遅れて応答がありました。"),
-    "parked": ("A step could not be completed.", "処理を完了できませんでした。"),
-    "inbox_down": ("The inbox has stopped answering.", "受信箱が応答していません。"),
-    "inbox_back": ("The inbox answers again.", "受信箱が復旧しました。"),
-}
-_LINKS: Words = {"open": ("Open in the console", "コンソールで開く")}
+
+def headlines(_: Translator) -> dict[str, str]:
+    """The results that Slack is told of."""
+    return {
+        "sent": _("Sent."),
+        "failed": _("Not sent: the delivery failed."),
+        "withheld": _("Not sent: it was held back."),
+        "unknown": _("It is not known whether this was sent."),
+        "bounced": _("The mail bounced."),
+        "complained": _("The recipient reported the mail as spam."),
+        "late_result": _("The mail server answered late."),
+        "parked": _("A step could not be completed."),
+        "inbox_down": _("The inbox has stopped answering."),
+        "inbox_back": _("The inbox answers again."),
+    }
 
 
 class SwitchedOn(Message):
@@ -55,7 +56,7 @@ class Channel:
 
     async def report(self, event: Settled | Observed | Parked) -> None:
         notice = notice_of(event)
-        if notice is None or notice.result not in HEADLINES:
+        if notice is None or notice.result not in headlines(self._translator):
             return
         urgent = await self._needs_a_person(event)
         # A message can be parked because its case cannot be read.
@@ -80,26 +81,27 @@ class Channel:
             )
 
     async def alert(self, notice: Notice) -> None:
-        headline = word(HEADLINES, notice.result, self._language)
+        headline = headlines(self._translator)[notice.result]
         blocks = [section(markup(f"*{headline}* {moment(notice.at)}"))]
         if outage := await inbox_outage(self._bus):
             blocks.append(context(plain(outage.reason)))
         await self._posts.announce(notice.what, Post(headline, blocks))
 
     @property
-    def _language(self) -> str:
-        return channel_language(self._playbooks.current)
+    def _translator(self) -> Translator:
+        return Translator(channel_language(self._playbooks.current))
 
     def _post(self, event: Settled | Observed | Parked, notice: Notice, loud: bool) -> Post:
-        headline = word(HEADLINES, notice.result, self._language)
-        link = case_link(self._console_url, event.case, word(_LINKS, "open", self._language))
+        _ = self._translator
+        headline = headlines(_)[notice.result]
+        link = case_link(self._console_url, event.case, _("Open in the console"))
         blocks = [section(markup(f"*{headline}* {link}" if loud else headline))]
         if isinstance(event, Observed):
             detail = ", ".join(f"{name}: {value}" for name, value in event.detail.items())
         elif isinstance(event, Parked):
             detail = f"{event.consumer}: {event.reason}"
         else:
-            detail = translated(event.reason, self._language)
+            detail = translate_reason(event.reason, _.language)
         if detail and (notice.result != "sent" or notice.code == "manifest"):
             blocks.append(context(plain(detail, 1000)))
         return Post(headline, blocks, broadcast=loud)

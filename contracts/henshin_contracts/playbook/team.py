@@ -1,7 +1,7 @@
 """The team: its mailbox, hours, limits and approvers."""
 
 from datetime import date, time
-from typing import Literal, Self
+from typing import Self
 
 from pydantic import Field, model_validator
 
@@ -67,4 +67,4 @@ class Autonomy(Section):
 class Approver(Section):
     name: str = ""
     slack: str = Field(default="", description="Slack member id, such as U012AB3CD")
-    language: Literal["en", "ja"] | None = None
+    language: Language | None = None

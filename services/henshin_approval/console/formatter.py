@@ -1,47 +1,34 @@
 """How a page words things for one reader: language, people's names, times and sizes."""
 
 import re
-import tomllib
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import cache
-from pathlib import Path
 from zoneinfo import ZoneInfo
 
-from henshin_approval import i18n
+from babel.dates import format_datetime
+
+from henshin_approval import labels
 from henshin_contracts import Playbook
-from henshin_runtime.i18n import word
+from henshin_runtime.i18n import Translator
 
 _CHANNEL = re.compile(r"\b(?:console|slack):([a-z][a-z0-9_]*)")
 
 
-@cache
-def japanese() -> dict[str, str]:
-    return tomllib.loads(Path(__file__).with_name("ja.toml").read_text(encoding="utf-8"))
-
-
 @dataclass(frozen=True)
-class Formatter:
-    language: str
+class Formatter(Translator):
     playbook: Playbook | None = None
 
-    def __call__(self, english: str, /, **values: object) -> str:
-        """The phrase in the reader's language. ja.toml is keyed by the English."""
-        return (japanese().get(english, english) if self.language == "ja" else english).format(**values)
-
     def state(self, state: str) -> str:
-        return word(i18n.STATES, state, self.language)
+        return labels.label(labels.states(self), state)
 
     def verdict(self, verdict: str) -> str:
-        return word(i18n.VERDICTS, verdict, self.language)
+        return labels.label(labels.verdicts(self), verdict)
 
     def flag(self, flag: str) -> str:
-        return word(i18n.FLAGS, flag, self.language)
+        return labels.label(labels.flags(self), flag)
 
     def reason(self, code: str, reason: str) -> str:
-        if self.language == "ja" and reason in japanese():
-            return japanese()[reason]
-        return i18n.explain(code, _CHANNEL.sub(lambda by: self.person(by[0]), reason), self.language)
+        return labels.explain(code, _CHANNEL.sub(lambda by: self.person(by[0]), reason), self.language)
 
     def person(self, by: str) -> str:
         """`console:aiko`, `slack:aiko` and `aiko` are all the playbook's name for her."""
@@ -53,10 +40,10 @@ class Formatter:
         return approver.name if approver and approver.name else key
 
     def time(self, at: datetime) -> str:
+        _ = self
         local = at.astimezone(ZoneInfo(self.playbook.mailbox.timezone) if self.playbook else UTC)
-        if self.language == "ja":
-            return f"{local.year}年{local.month}月{local.day}日 {local:%H:%M %Z}"
-        return f"{local.day} {local:%b %Y, %H:%M %Z}"
+        pattern = _.context("CLDR date pattern", "d MMM y, HH:mm")
+        return f"{format_datetime(local, pattern, locale=self.language)} {local:%Z}"
 
     def age(self, since: datetime) -> str:
         _, seconds = self, (datetime.now(UTC) - since).total_seconds()

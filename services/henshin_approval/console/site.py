@@ -32,7 +32,7 @@ from henshin_contracts.message import digest
 from henshin_runtime.app.service import Service
 from henshin_runtime.bus.jetstream import BusError
 from henshin_runtime.errors import Refused
-from henshin_runtime.i18n import browser_language
+from henshin_runtime.i18n import browser_language, languages
 from henshin_runtime.settings import BaseUrl, SettingsGroup
 from henshin_runtime.stores.send_controls import StopSwitch
 from henshin_runtime.views.view import View
@@ -159,7 +159,7 @@ class Site:
     def formatter(self, request: Request, ticket: Ticket | None = None) -> Formatter:
         playbook = self.service.playbooks.current if ticket else None
         approver = playbook.approvers.get(ticket.approver) if playbook and ticket else None
-        chosen = approver.language if approver else None
+        chosen = approver.language if approver and approver.language in languages() else None
         return Formatter(chosen or browser_language(request.headers.get("accept-language", "")), playbook)
 
     async def ticket(self, request: Request) -> Ticket | None:

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from henshin_approval.i18n import FLAGS, VERDICTS, explain
-from henshin_approval.slack.phrases import person, say
+from henshin_approval.labels import explain, flags, label, verdicts
+from henshin_approval.slack.people import person
 from henshin_contracts import (
     Case,
     Command,
@@ -18,7 +18,7 @@ from henshin_contracts import (
     Reviewed,
     Signal,
 )
-from henshin_runtime.i18n import word
+from henshin_runtime.i18n import Translator
 from henshin_runtime.slack.blocks import (
     Block,
     case_link,
@@ -70,16 +70,17 @@ class Card:
         return next((one for one in self.case.all(Reviewed) if one.round == self.prepared.round), None)
 
     def post(self) -> Post:
-        outcome = self.prepared.outcome
-        kind = "escalation" if isinstance(outcome, Refusal) else outcome.type
-        title = self._say(kind, count=getattr(outcome, "count", 0))
+        _ = Translator(self.language)
+        title = self._title()
         blocks: list[Block] = [{"type": "header", "text": plain(title, 150)}]
-        if flags := [word(FLAGS, flag, self.language) for flag in self.prepared.flags]:
-            blocks.append(section(plain("\n".join(f"⚠ {flag}" for flag in flags), 2 * DETAIL)))
+        if warnings := [label(flags(_), flag) for flag in self.prepared.flags]:
+            blocks.append(section(plain("\n".join(f"⚠ {warning}" for warning in warnings), 2 * DETAIL)))
         for part in self.parts():
             blocks += [context(markup(f"*{part.title}*"), plain(part.head, HEAD))]
             blocks += [section(plain(part.body, part.limit))]
-            blocks += [context(plain(self._say("cut")))] if part.cut else []
+            blocks += (
+                [context(plain(_("Cut short here. The whole text is in the thread.")))] if part.cut else []
+            )
             blocks += [{"type": "divider"}]
         blocks += [context(*self._details()), context(markup(self._standing())), *self._result()]
         if buttons := [self._button(name) for name in self._choices()]:
@@ -87,44 +88,60 @@ class Card:
         return Post(f"{title} ({self.case.id[:8]})", blocks)
 
     def parts(self) -> list[Part]:
+        _ = Translator(self.language)
         received, outcome = self.case.latest(Received), self.prepared.outcome
         parts = []
         if mail := self.case.mail:
             head = self._lines(
                 # The address first: a display name can be made to look like one.
-                ("from", f"{mail.from_address} ({mail.from_name})" if mail.from_name else mail.from_address),
-                ("subject", mail.subject),
-                ("others", ", ".join(mail.others)),
-                ("attached", ", ".join(one.name for one in mail.attachments)),
+                (
+                    _("From"),
+                    f"{mail.from_address} ({mail.from_name})" if mail.from_name else mail.from_address,
+                ),
+                (_("Subject"), mail.subject),
+                (_("Also on the mail"), ", ".join(mail.others)),
+                (_("Attached"), ", ".join(one.name for one in mail.attachments)),
             )
             earlier = received.unanswered if received else ()
-            text = "\n\n".join([mail.text, *(f"[{self._say('earlier')}]\n{one}" for one in earlier)])
-            parts.append(Part("mail", self._say("mail"), head, text))
+            text = "\n\n".join(
+                [mail.text, *(f"[{_('Earlier, not yet answered')}]\n{one}" for one in earlier)]
+            )
+            parts.append(Part("mail", _("Customer's mail"), head, text))
         elif received and isinstance(signal := received.trigger, Signal) and signal.fields:
             fields = "\n".join(f"{name}: {value}" for name, value in signal.fields.items())
-            parts.append(Part("trigger", self._say("trigger"), signal.name, fields, DETAIL))
+            parts.append(Part("trigger", _("Trigger"), signal.name, fields, DETAIL))
         if isinstance(outcome, Command):
-            parts.append(Part("reply", self._say("reply"), self._head(outcome), outcome.text))
+            parts.append(Part("reply", _("Reply"), self._head(outcome), outcome.text))
         if isinstance(outcome, Manifest):
             for number, sample in enumerate(outcome.samples[:SAMPLES], 1):
-                title = self._say("sample", number=number)
+                title = _("Sample {number}", number=number)
                 parts.append(Part(f"sample{number}", title, self._head(sample), sample.text, BODY // 2))
         return parts
 
-    def _say(self, key: str, **values: object) -> str:
-        return say(key, self.language, **values)
+    def _title(self) -> str:
+        _ = Translator(self.language)
+        match self.prepared.outcome:
+            case Command():
+                return _("Reply to approve")
+            case Manifest(count=count):
+                return _("Mail to {count:,} people to approve", count=count)
+            case NoReply():
+                return _.context("slack", "No reply is proposed")
+        return _.context("slack", "Needs an answer")
 
     def _lines(self, *fields: tuple[str, str]) -> str:
-        return "\n".join(f"{self._say(key)}: {' '.join(value.split())}" for key, value in fields if value)
+        return "\n".join(f"{name}: {' '.join(value.split())}" for name, value in fields if value)
 
     def _head(self, command: Command) -> str:
+        _ = Translator(self.language)
         return self._lines(
-            ("to", f"{command.to}, Cc: {', '.join(command.cc)}" if command.cc else command.to),
-            ("subject", command.subject),
-            ("attached", ", ".join(one.name for one in command.attachments)),
+            (_("To"), f"{command.to}, Cc: {', '.join(command.cc)}" if command.cc else command.to),
+            (_("Subject"), command.subject),
+            (_("Attached"), ", ".join(one.name for one in command.attachments)),
         )
 
     def _details(self) -> list[Block]:
+        _ = Translator(self.language)
         outcome = self.prepared.outcome
         decided = next((one for one in self.case.all(Decided) if one.round == self.prepared.round), None)
         draft = decided.choice.draft if decided else None
@@ -142,36 +159,38 @@ class Card:
             reason = outcome.reason
         sources += [call.tool for call in decided.deliberation.tool_calls] if decided else []
         fields = (
-            ("action", action),
-            ("reason", explain(code, reason, self.language) or "—"),
-            ("sources", ", ".join(dict.fromkeys(sources))),
-            ("ungrounded", ", ".join(draft.ungrounded if draft else ())),
+            (_("Action"), action),
+            (_("Reason"), explain(code, reason, self.language) or "—"),
+            (_("Sources"), ", ".join(dict.fromkeys(sources))),
+            (_("In no source"), ", ".join(draft.ungrounded if draft else ())),
         )
         return [plain(self._lines(field), DETAIL) for field in fields if field[1]]
 
     def _standing(self) -> str:
-        owner = person(self.owner, self.playbook) if self.owner else self._say("nobody")
+        _ = Translator(self.language)
+        owner = person(self.owner, self.playbook) if self.owner else _("nobody")
         facts = [
-            self._say("received", age=moment(self.case.events[0].at, "{ago}")),
-            self._say("owner", who=owner),
+            _("Received {age}", age=moment(self.case.events[0].at, "{ago}")),
+            _("Owner: {who}", who=owner),
         ]
         if self.prepared.expires_at and not self.verdict:
-            facts.append(self._say("deadline", at=moment(self.prepared.expires_at)))
-        return " · ".join([*facts, case_link(self.console_url, self.case.id, self._say("open"))])
+            facts.append(_("Expires {at}", at=moment(self.prepared.expires_at)))
+        return " · ".join([*facts, case_link(self.console_url, self.case.id, _("Open in the console"))])
 
     def _result(self) -> list[Block]:
+        _ = Translator(self.language)
         blocks = []
         if verdict := self.verdict:
-            line = self._say(
-                "decided",
-                verdict=word(VERDICTS, verdict.verdict, self.language),
+            line = _(
+                "*{verdict}* by {who}, {at}",
+                verdict=label(verdicts(_), verdict.verdict),
                 who="Henshin" if verdict.by == "system" else person(verdict.by, self.playbook),
                 at=moment(verdict.at),
             )
-            blocks.append(section(markup(f"{line} → {self._say('by_hand')}" if verdict.by_hand else line)))
+            blocks.append(section(markup(f"{line} → {_('Answer by hand')}" if verdict.by_hand else line)))
             blocks += [context(plain(verdict.note, DETAIL))] if verdict.note else []
         if self.case.withdrawal and self.case.withdrawal.effect == "cancelled":
-            blocks.append(section(markup(self._say("cancelled"))))
+            blocks.append(section(markup(_("*Cancelled.* No more of it is sent."))))
         return blocks
 
     def _choices(self) -> list[str]:
@@ -187,26 +206,45 @@ class Card:
         return [*approve, "edit", "revise", "deny", "take_over", "assign"]
 
     def _button(self, name: str) -> Block:
+        _ = Translator(self.language)
         outcome = self.prepared.outcome
-        label = name
-        if name == "approve" and isinstance(outcome, NoReply):
-            label = "approve_no_reply"
-        elif name == "edit" and not isinstance(outcome, Command):
-            label = "answer"
+        text, style, question = "", "", ""
+        match name:
+            case "approve" if isinstance(outcome, NoReply):
+                text = _.context("slack", "Close without a reply")
+            case "approve":
+                text, style = _("Approve"), "primary"
+                if isinstance(outcome, Manifest):
+                    question = _("This mail goes to {count:,} people.", count=outcome.count)
+            case "edit" if isinstance(outcome, Command):
+                text = _("Edit")
+            case "edit":
+                text, style = _("Answer"), "primary"
+            case "revise":
+                text = _("Ask to revise")
+            case "deny":
+                text, style = _("Deny"), "danger"
+            case "take_over":
+                text = _("Take over")
+                question = _("The case closes, and you answer from your own mail client.")
+            case "assign":
+                text = _("Assign to me")
+            case "cancel":
+                text, question = _("Cancel the send"), _("Mail that has not gone out yet is not sent.")
         button = {
             "type": "button",
             "action_id": name,
-            "text": plain(self._say(label), 75),
+            "text": plain(text, 75),
             # The digest binds a click to what this card shows.
             "value": f"{self.case.id} {self.prepared.digest}",
         }
-        if style := {"approve": "primary", "answer": "primary", "deny": "danger"}.get(label):
+        if style:
             button["style"] = style
-        if name in ("take_over", "cancel") or (name == "approve" and isinstance(outcome, Manifest)):
+        if question:
             button["confirm"] = {
-                "title": plain(self._say(label)),
-                "text": plain(self._say(f"confirm_{name}", count=getattr(outcome, "count", 0))),
-                "confirm": plain(self._say(label)),
-                "deny": plain(self._say("back")),
+                "title": plain(text),
+                "text": plain(question),
+                "confirm": plain(text),
+                "deny": plain(_("Back")),
             }
         return button

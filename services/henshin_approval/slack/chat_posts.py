@@ -3,9 +3,9 @@
 import re
 
 from henshin_approval.export.filters import export_url
-from henshin_approval.i18n import explain
-from henshin_approval.slack.phrases import say
+from henshin_approval.labels import explain
 from henshin_contracts.chat import Export, Offer, Part, Prose, Reopened, Setback
+from henshin_runtime.i18n import Translator
 from henshin_runtime.slack.blocks import (
     SECTION,
     Block,
@@ -41,29 +41,32 @@ def _link(match: re.Match[str]) -> str:
 
 def post_of(part: Part, language: str, console_url: str) -> Post | None:
     """None for what Slack does not show, such as a tool call."""
+    _ = Translator(language)
     match part:
         case Prose():
             blocks = _paragraphs(part.text)
         case Setback():
             blocks = _paragraphs(explain(part.code, part.reason, language))
         case Reopened():
-            blocks = [section(markup(say("reopened", language, case=case_link(console_url, part.case))))]
+            link = case_link(console_url, part.case)
+            text = _("Case {case} is reopened in your name. Its card follows here.", case=link)
+            blocks = [section(markup(text))]
         case Export():
             blocks = _paragraphs(part.message)
             for one in part.params:
                 url = export_url(console_url, one)
-                blocks.append(context(markup(f"<{escape(url)}|{say('download', language)}>")))
+                blocks.append(context(markup(f"<{escape(url)}|{_('Download')}>")))
         case Offer():
-            return Post(say("question", language), _offer(part, language))
+            return Post(_("The assistant has a question."), _offer(part, _))
         case _:
             return None
-    return Post(say("answered", language), blocks)
+    return Post(_("The assistant answered."), blocks)
 
 
-def _offer(offer: Offer, language: str) -> list[Block]:
+def _offer(offer: Offer, _: Translator) -> list[Block]:
     blocks = _paragraphs(offer.text)
     if offer.picture:
-        blocks.append({"type": "image", "image_url": offer.picture, "alt_text": say("picture", language)})
+        blocks.append({"type": "image", "image_url": offer.picture, "alt_text": _("Picture")})
     if offer.prepares:
         blocks.append(context(plain(offer.prepares.line, 1500)))
     button = {"type": "button", "style": "primary", "action_id": CONFIRM, "value": offer.id}

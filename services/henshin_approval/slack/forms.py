@@ -1,8 +1,8 @@
 """The modals behind Edit, Ask to revise and Deny."""
 
-from henshin_approval.slack.phrases import say
 from henshin_approval.slack.socket import Payload
 from henshin_contracts import Case, Command, Prepared
+from henshin_runtime.i18n import Translator
 from henshin_runtime.slack.blocks import Block, case_link, context, length, markup, plain, section
 
 LONGEST_INPUT = 3000
@@ -10,30 +10,37 @@ LONGEST_INPUT = 3000
 
 def form(name: str, case: Case, prepared: Prepared, language: str, console_url: str) -> Block:
     """Each has an input called `text`, where a refusal is shown."""
+    _ = Translator(language)
     command = prepared.outcome if isinstance(prepared.outcome, Command) else None
-    console = case_link(console_url, case.id, say("open", language))
+    console = case_link(console_url, case.id, _("Open in the console"))
+    titles = {"edit": _("Edit") if command else _("Answer"), "revise": _("Ask to revise"), "deny": _("Deny")}
     view: Block = {
         "type": "modal",
         "callback_id": name,
         "private_metadata": f"{case.id} {prepared.digest}",
-        "title": plain(say("answer" if name == "edit" and not command else name, language), 24),
-        "close": plain(say("back", language), 24),
+        "title": plain(titles[name], 24),
+        "close": plain(_("Back"), 24),
     }
     if name == "revise":
-        blocks = [_text(say("what_to_change", language))]
+        blocks = [_text(_.context("slack", "What should change?"))]
     elif name == "deny":
-        blocks = [_text(say("reason", language))]
+        blocks = [_text(_("Reason"))]
         if case.mail:
-            options = [{"text": plain(say(key, language)), "value": key} for key in ("by_hand", "close")]
+            choices = {"by_hand": _("Answer by hand"), "close": _("Close the case")}
+            options = [{"text": plain(text), "value": value} for value, text in choices.items()]
             element = {"type": "radio_buttons", "options": options, "initial_option": options[0]}
-            blocks.append(_input("next", say("what_next", language), element))
+            blocks.append(_input("next", _("What happens to the customer's mail?"), element))
     elif command and length(command.text) > LONGEST_INPUT:
-        return view | {"blocks": [section(markup(f"{say('too_long', language)} {console}"))]}
+        notice = _("This reply is too long to edit in Slack.")
+        return view | {"blocks": [section(markup(f"{notice} {console}"))]}
     else:
         blocks = [section(plain(case.mail.text))] if case.mail else []
-        blocks.append(_text(say("reply", language), command.text if command else ""))
-        blocks.append(context(markup(f"{say('edit_hint', language)} {console}")))
-    return view | {"submit": plain(say("submit", language), 24), "blocks": blocks}
+        blocks.append(_text(_("Reply"), command.text if command else ""))
+        hint = _(
+            "Your text comes back as a new card to approve. For more than 3,000 characters, use the console."
+        )
+        blocks.append(context(markup(f"{hint} {console}")))
+    return view | {"submit": plain(_("Submit"), 24), "blocks": blocks}
 
 
 def entered(view: Payload) -> dict[str, str]:

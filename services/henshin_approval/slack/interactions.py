@@ -3,9 +3,9 @@
 from functools import partial
 from typing import NamedTuple
 
-from henshin_approval.i18n import CODES, explain
+from henshin_approval.labels import codes, explain
 from henshin_approval.slack.forms import entered, form
-from henshin_approval.slack.phrases import member_id, person, say
+from henshin_approval.slack.people import member_id, person
 from henshin_approval.slack.socket import Ack, Payload
 from henshin_approval.verdicts import rules
 from henshin_approval.verdicts.recorder import VerdictRecorder, raise_if_refused
@@ -13,7 +13,7 @@ from henshin_contracts import Answer, Playbook
 from henshin_runtime.app.service import Service
 from henshin_runtime.bus.jetstream import BusError
 from henshin_runtime.errors import Refused
-from henshin_runtime.i18n import word
+from henshin_runtime.i18n import Translator
 from henshin_runtime.slack.blocks import channel_language, escape
 from henshin_runtime.slack.client import Slack
 from henshin_runtime.stores.send_controls import StopSwitch
@@ -33,7 +33,11 @@ def approver(playbook: Playbook, user: str) -> Member:
     for name, one in playbook.approvers.items():
         if one.slack and member_id(one.slack) == user:
             return Member(name, one.language or channel_language(playbook))
-    raise Refused("not_approver", say("not_approver", channel_language(playbook), id=user))
+    _ = Translator(channel_language(playbook))
+    reason = _(
+        "Only approvers can do this. To become one, have your member id {id} added to the playbook.", id=user
+    )
+    raise Refused("not_approver", reason)
 
 
 class Clicks:
@@ -62,7 +66,7 @@ class Clicks:
                     loaded = await self._recorder.load(case)
                     prepared = raise_if_refused(rules.open_round(loaded))
                     if prepared.digest != digest:
-                        raise Refused("stale", word(CODES, "stale", "en"))
+                        raise Refused("stale", "The content has changed. Look again.")
                     view = form(name, loaded, prepared, member.language, self._console_url)
                     trigger = payload["trigger_id"]
                     return Ack(then=partial(self._slack.call, "views_open", trigger_id=trigger, view=view))
@@ -111,15 +115,19 @@ class Clicks:
             member = approver(playbook, user)
             if wish in ("pause", "resume"):
                 await self._switch.set(paused=wish == "pause", by=member.by)
-                done = "paused" if wish == "pause" else "resumed"
-                text = say(done, channel_language(playbook), who=person(member.by, playbook))
+                _, who = Translator(channel_language(playbook)), person(member.by, playbook)
+                if wish == "pause":
+                    text = _("Sending is paused by {who}.", who=who)
+                else:
+                    text = _("{who} resumed sending.", who=who)
                 return Ack({"response_type": "in_channel", "text": text})
             paused = await self._switch.paused()
         except (Refused, BusError) as error:
             return Ack({"text": escape(self._why(error, user))})
         who = person(paused.by, playbook) if paused else ""
-        state = say("paused" if paused else "sending", member.language, who=who)
-        return Ack({"text": f"{state} {say('usage', member.language)}"})
+        _ = Translator(member.language)
+        state = _("Sending is paused by {who}.", who=who) if paused else _("Sending is on.")
+        return Ack({"text": f"{state} {_('Say `pause` or `resume`.')}"})
 
     def _why(self, error: Refused | BusError, user: str) -> str:
         try:
@@ -127,5 +135,5 @@ class Clicks:
         except Refused as stranger:
             return stranger.reason
         if isinstance(error, BusError):
-            return word(CODES, "unavailable", language)
+            return codes(Translator(language))["unavailable"]
         return explain(error.code, error.reason, language)

@@ -12,7 +12,6 @@ from henshin_approval.export import export
 from henshin_approval.slack.card_sync import CardSync
 from henshin_approval.slack.chat_posts import own_words, post_of
 from henshin_approval.slack.interactions import Member, approver
-from henshin_approval.slack.phrases import say
 from henshin_approval.slack.socket import Ack, Payload
 from henshin_approval.slack.uploads import upload
 from henshin_contracts import Notified
@@ -20,6 +19,7 @@ from henshin_contracts.chat import ChatReply, Export, Offer, Setback
 from henshin_contracts.message import Message, digest
 from henshin_runtime.app.service import Service
 from henshin_runtime.errors import Later, Refused
+from henshin_runtime.i18n import Translator
 from henshin_runtime.slack.blocks import escape
 from henshin_runtime.slack.client import SlackUnavailable
 from henshin_runtime.slack.posts import WHERE, Place, Posts
@@ -86,7 +86,11 @@ class Mentions:
             member = approver(self._playbooks.current, user)
             # Whoever is in another channel would read customers' mail.
             if place.channel != slack.channel:
-                raise Refused("wrong_channel", say("wrong_channel", member.language))
+                _ = Translator(member.language)
+                raise Refused(
+                    "wrong_channel",
+                    _("The assistant answers only in the channel that has the approval cards."),
+                )
         except Refused as refused:
             whisper = {"channel": place.channel, "thread_ts": seen_in, "user": user}
             return Ack(then=partial(slack.call, "chat_postEphemeral", text=escape(refused.reason), **whisper))
@@ -94,8 +98,9 @@ class Mentions:
         return Ack(then=partial(self._answer, member, place, start(member.by, thread_key(*place), follow)))
 
     async def _answer(self, member: Member, place: Place, replies: AsyncIterator[ChatReply]) -> None:
+        _ = Translator(member.language)
         posted = asyncio.Event()
-        typing = asyncio.create_task(self._keep_typing(place, say("typing", member.language), posted))
+        typing = asyncio.create_task(self._keep_typing(place, _("is working on it…"), posted))
         try:
             async for reply in with_failure(replies):
                 if await self._post(reply, place, member.language):

@@ -5,12 +5,12 @@ from datetime import UTC, datetime, time, timedelta
 from itertools import takewhile
 from zoneinfo import ZoneInfo
 
-from henshin_approval.i18n import STATES
-from henshin_approval.slack.phrases import person, say
+from henshin_approval.labels import label, states
+from henshin_approval.slack.people import person
 from henshin_contracts import CaseSummary, Notified, Playbook, Reviewed
 from henshin_runtime.app.service import Service
 from henshin_runtime.errors import Later, Refused
-from henshin_runtime.i18n import word
+from henshin_runtime.i18n import Translator
 from henshin_runtime.playbook.hours import after_open_time, open_spans
 from henshin_runtime.slack.blocks import case_link, channel_language, markup, moment, section
 from henshin_runtime.slack.posts import WHERE, Place, Post, Posts
@@ -59,6 +59,7 @@ class Reminders:
 
     async def _expiring(self, now: datetime) -> None:
         playbook = self._playbooks.current
+        _ = Translator(channel_language(playbook))
         rows = self._view.db.execute("SELECT case_id, at FROM due ORDER BY at").fetchall()
         self._next = {key: self._next.get(key, now) for key in map(tuple, rows)}
         for key, due in self._next.items():
@@ -70,7 +71,7 @@ class Reminders:
             if due > now or await self._journal.read(Reviewed, case.id, prepared.round):
                 continue
             if card := await self._journal.read(Notified, case.id, f"card-{prepared.round}-{WHERE}"):
-                text = say("expiring", channel_language(playbook), at=moment(prepared.expires_at))
+                text = _("Still waiting for a verdict. It expires {at}.", at=moment(prepared.expires_at))
                 if owner := case.summary().owner:
                     text = f"{person(owner, playbook, mention=True)} {text}"
                 post = Post(text, [section(markup(text))], broadcast=True)
@@ -87,21 +88,21 @@ class Reminders:
         (count,) = db.execute(f"SELECT count(*) FROM cases WHERE {_STUCK}", before).fetchone()
         if not count:
             return
-        language = channel_language(playbook)
-        title = say("daily", language, count=count)
+        _ = Translator(channel_language(playbook))
+        title = _("Cases that still wait for a person: {count:,}", count=count)
         lines = [f"*{title}*"]
         oldest = f"SELECT summary FROM cases WHERE {_STUCK} ORDER BY received_at LIMIT {LISTED}"
         for (summary,) in db.execute(oldest, before):
             case = CaseSummary.model_validate_json(summary)
-            owner = person(case.owner, playbook, mention=True) if case.owner else say("nobody", language)
+            owner = person(case.owner, playbook, mention=True) if case.owner else _("nobody")
             facts = (
                 case_link(self._console_url, case.id),
-                word(STATES, case.state, language),
-                say("received", language, age=moment(case.received_at, "{ago}")),
-                say("owner", language, who=owner),
+                label(states(_), case.state),
+                _("Received {age}", age=moment(case.received_at, "{ago}")),
+                _("Owner: {who}", who=owner),
             )
             lines.append(" · ".join(facts))
         if count > LISTED:
-            lines.append(say("more", language, count=count - LISTED))
+            lines.append(_("And {count:,} more in the console.", count=count - LISTED))
         post = Post(title, [section(markup(line)) for line in lines])
         await self._posts.announce(f"waiting-{opening:%Y%m%d}", post)

@@ -4,13 +4,13 @@ import html
 import re
 from collections.abc import Mapping
 from functools import lru_cache
-from typing import NamedTuple
 from urllib.parse import quote
 
 from jinja2 import Template, TemplateError
 
 from henshin_contracts import Refusal, Snapshot
 from henshin_executor.prepare.templates import JINJA, compile_template
+from henshin_runtime.i18n import Translator
 
 _REPLY_MARKS = re.compile(r"^(?:\s*(?:re|ｒｅ|返信)\s*(?:\[\d+\]|\^?\d+)?\s*[:：])+\s*", re.IGNORECASE)
 _FIXED_HOST = re.compile(r"https?://[^/?#{\s]+(?:[/?#]|$)")
@@ -19,14 +19,6 @@ _BUTTON = (
     "display:inline-block;padding:10px 20px;border-radius:6px;background:#1d4ed8;color:#fff;"
     "font-weight:bold;text-decoration:none"
 )
-
-
-class _Words(NamedTuple):
-    open: str
-    unsubscribe: str
-
-
-_WORDS = {"en": _Words("Open", "Unsubscribe"), "ja": _Words("開く", "配信を停止する")}
 
 
 def one_line(text: str) -> str:
@@ -87,7 +79,8 @@ def with_footer(text: str, unsubscribe: str, language: str) -> str:
     """Promotional mail always says how to stop it, whatever its template does."""
     if unsubscribe in text:
         return text
-    return f"{text}\n\n{_WORDS.get(language, _WORDS['en']).unsubscribe}: {unsubscribe}"
+    _ = Translator(language)
+    return f"{text}\n\n{_('Unsubscribe')}: {unsubscribe}"
 
 
 def as_html(text: str, language: str, link: str = "", unsubscribe: str = "") -> str:
@@ -95,8 +88,11 @@ def as_html(text: str, language: str, link: str = "", unsubscribe: str = "") -> 
 
     A line like `Pay now: <link>` becomes a button with those words.
     """
-    words = _WORDS.get(language, _WORDS["en"])
-    anchors = ((link, words.open, _BUTTON), (unsubscribe, words.unsubscribe, "color:#555;font-size:13px"))
+    _ = Translator(language)
+    anchors = (
+        (link, _.context("button in a mail", "Open"), _BUTTON),
+        (unsubscribe, _("Unsubscribe"), "color:#555;font-size:13px"),
+    )
 
     def line(plain: str) -> str:
         for url, default, style in anchors:

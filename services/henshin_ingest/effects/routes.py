@@ -9,13 +9,13 @@ from fastapi.responses import RedirectResponse
 from starlette.background import BackgroundTask
 
 from henshin_ingest.effects.clicks import with_case
+from henshin_ingest.effects.notices import notices, other_languages
 from henshin_ingest.effects.recording import Effects
-from henshin_ingest.effects.words import NOTICES
 from henshin_ingest.web.deadline import bus_deadline, published
 from henshin_ingest.web.pages import PRIVATE, page
 from henshin_runtime.app.service import Service
 from henshin_runtime.errors import Refused
-from henshin_runtime.i18n import browser_language
+from henshin_runtime.i18n import Translator, browser_language
 from henshin_runtime.signing.links import ACTION_PATH, UNSUBSCRIBE_PATH, Links
 from henshin_runtime.telemetry.logs import log
 
@@ -38,8 +38,8 @@ def add_link_routes(service: Service) -> None:
         asked = request.query_params.get("lang") or request.headers.get("accept-language", "")
         language = browser_language(asked, mailbox.languages if mailbox else ())
         # A link to the other language is a GET, which would lead back from a result to the question.
-        switch = request.method != "POST"
-        words = NOTICES[name][language]
+        switch = other_languages(language) if request.method != "POST" else {}
+        words = notices(Translator(language))[name]
         return page("notice.html", status, notice=words, language=language, mailbox=mailbox, switch=switch)
 
     async def follow(request: Request) -> Response:

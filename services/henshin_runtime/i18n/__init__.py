@@ -1,21 +1,10 @@
-"""Henshin's own phrases come in pairs, English and Japanese. Each service keeps its tables of them."""
+"""Translates Henshin's own words. The English is the msgid, and each other language is one .po file here.
 
-import re
-from collections.abc import Sequence
+`make translations` finds the literal texts given to `_`, `_.plural`, `_.context` and `stored_reason`.
+"""
 
-Words = dict[str, tuple[str, str]]
+from henshin_runtime.i18n.catalogues import browser_language, languages
+from henshin_runtime.i18n.reasons import stored_reason, translate_reason
+from henshin_runtime.i18n.translator import Translator
 
-_ACCEPTED = re.compile(r"\b(en|ja)\b[\w-]*\s*(?:;\s*q=([01](?:\.\d+)?))?")
-
-
-def word(words: Words, key: str, language: str) -> str:
-    """A key without words, such as a flag from a newer release, is shown as it is."""
-    return words[key][language == "ja"] if key in words else key.replace("_", " ")
-
-
-def browser_language(accept_language: str, fallbacks: Sequence[str] = ()) -> str:
-    """Of English and Japanese, the one that the browser likes best, else the first among `fallbacks`."""
-    offers = _ACCEPTED.findall(accept_language.lower())
-    offers += [(language, "0") for language in fallbacks if language in ("en", "ja")]
-    language: str = max(offers, key=lambda offer: float(offer[1] or 1), default=("en",))[0]
-    return language
+__all__ = ["Translator", "browser_language", "languages", "stored_reason", "translate_reason"]

@@ -1,16 +1,11 @@
-import re
 import sqlite3
 from datetime import UTC, date, datetime, timedelta
-from pathlib import Path
-from string import Formatter
 
 import pytest
 
-from henshin_approval import console
 from henshin_approval.cases import queue
 from henshin_approval.cases.index import CaseList
 from henshin_approval.console.downloads import file_name
-from henshin_approval.console.formatter import japanese
 from henshin_approval.console.sessions import Ticket, TokenSigner
 from henshin_contracts import Case, Erased, Usage
 from henshin_runtime.i18n import browser_language
@@ -29,20 +24,6 @@ def view_of(cases):
         for case in cases:
             projection.update(db, case)
     return db
-
-
-def test_every_phrase_has_japanese_with_the_same_placeholders():
-    files = [path for path in Path(console.__file__).parent.rglob("*") if path.suffix in (".py", ".html")]
-    used = {
-        found[1] for path in files for found in re.findall(r"""\b_\(\s*(["'])(.+?)\1""", path.read_text())
-    }
-    assert len(used) > 100
-    assert used - japanese().keys() == set()
-
-    def placeholders(phrase):
-        return {field for _, field, _, _ in Formatter().parse(phrase) if field}
-
-    assert [en for en, ja in japanese().items() if placeholders(en) != placeholders(ja)] == []
 
 
 @pytest.mark.parametrize(

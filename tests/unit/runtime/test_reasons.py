@@ -1,11 +1,14 @@
 import ast
 import re
+from pathlib import Path
 
 import pytest
 
-from henshin_approval.i18n import explain
+from henshin_approval.labels import explain
 from henshin_contracts.transitions import TRANSITIONS, WITHDRAWAL_REASONS
-from henshin_runtime.i18n.stored_reasons import JAPANESE, translated
+from henshin_runtime.i18n import translate_reason
+from henshin_runtime.i18n.catalogues import catalogue
+from henshin_runtime.i18n.reasons import CONTEXT
 from tests.support.harness import ROOT
 
 FIELD = re.compile(r"\{[^}]*\}")
@@ -32,8 +35,15 @@ def test_every_fixed_reason_of_a_state_a_rule_or_the_local_decider_has_japanese(
     assert len(reasons) > 10
     reasons += [FIELD.sub("7", one.reason) for one in TRANSITIONS.values() if one.reason[-1] == "."]
     reasons += WITHDRAWAL_REASONS.values()
-    assert [reason for reason in reasons if translated(reason, "ja") == reason] == []
-    assert [en for en, ja in JAPANESE.items() if set(FIELD.findall(en)) != set(FIELD.findall(ja))] == []
+    assert [reason for reason in reasons if translate_reason(reason, "ja") == reason] == []
+
+
+def test_every_released_reason_still_gets_its_own_japanese():
+    """Journals hold these sentences, so no line of the list is ever changed or removed."""
+    for english in Path(__file__).with_name("released_reasons.txt").read_text().splitlines():
+        japanese = catalogue("ja").get(english, CONTEXT).string
+        fields = {field[1:-1]: f"<{n}>" for n, field in enumerate(FIELD.findall(english))}
+        assert translate_reason(english.format(**fields), "ja") == japanese.format(**fields)
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from starlette.responses import Response
 from henshin_approval.cases import queue
 from henshin_approval.console.pages.live import version
 from henshin_approval.console.site import Site, Visit
-from henshin_approval.i18n import VERDICTS
+from henshin_approval.labels import verdicts
 from henshin_contracts import NoReply
 from henshin_runtime.errors import Refused
 from henshin_runtime.stores.inbox_health import inbox_outage
@@ -36,7 +36,7 @@ def add_to(site: Site) -> None:
             rows=rows[: queue.PAGE],
             more=len(rows) > queue.PAGE,
             counts=counts,
-            done=query["done"] if query.get("done") in VERDICTS else "",
+            done=query["done"] if query.get("done") in verdicts(visit.formatter) else "",
             done_case=site.view.case(query.get("case", "")),
             closed=visit.number("closed"),
             left=visit.number("left"),

@@ -1,0 +1,128 @@
+"""What approvers read for states, verdicts, flags and codes."""
+
+from henshin_runtime.i18n import Translator, translate_reason
+
+
+def states(_: Translator) -> dict[str, str]:
+    return {
+        "working": _("In progress"),
+        "awaiting_approval": _("Awaiting approval"),
+        "escalated": _("Needs an answer"),
+        "scheduled": _("Scheduled"),
+        "delivery_unknown": _("Delivery unknown"),
+        "failed": _("Not sent"),
+        "parked": _("Stuck"),
+        "sent": _("Sent"),
+        "ignored": _("Automatic mail"),
+        "closed": _("Closed"),
+    }
+
+
+def verdicts(_: Translator) -> dict[str, str]:
+    return {
+        "approved": _("Approved"),
+        "edited": _("Edited"),
+        "revise": _("Revision requested"),
+        "denied": _("Denied"),
+        "taken_over": _("Taken over"),
+        "expired": _("Expired"),
+        "superseded": _("Superseded"),
+        "was_sent": _("Confirmed as sent"),
+        "send_again": _("Sending again"),
+        "abandon": _("Abandoned"),
+    }
+
+
+def flags(_: Translator) -> dict[str, str]:
+    return {
+        "garbled": _("Some text could not be decoded"),
+        "unreadable": _("Not readable as a mail"),
+        "too_large": _("Too large to read"),
+        "too_many_parts": _("Too many parts to read"),
+        "too_deep": _("Nested too deeply to read"),
+        "truncated": _("The text is cut short"),
+        "no_reply_address": _("No address to answer to"),
+        "reply_to_differs": _("The answer goes to another address than the sender's"),
+        "attachments_unread": _("Attachments were not read"),
+        "authentication_failed": _("The sender may be forged"),
+        "hidden_text": _("The mail had hidden text"),
+        "addresses_model": _("The mail tries to instruct the model"),
+        "model_failed": _("The model gave no answer"),
+        "lookup_failed": _("A lookup failed"),
+        "free_text": _("Holds text that a model wrote"),
+        "from_earlier_mail": _("Takes a value from an earlier mail"),
+        "ungrounded": _("Holds details found in no source"),
+        "wrong_language": _("The draft is in another language"),
+        "bounced": _("The mail bounced"),
+        "supersedes": _("Follows an unanswered mail"),
+    }
+
+
+def codes(_: Translator) -> dict[str, str]:
+    return {
+        "needs_a_model": _("The assistant needs a model."),
+        "no_words": _("Write a request."),
+        "too_many_cases": _("Ask for one reply at a time."),
+        "not_a_mail": _("This case takes no reply."),
+        "unknown_offer": _("That question has expired."),
+        "already_confirmed": _("It is confirmed already."),
+        "draft_late": _("The draft is not ready yet."),
+        "escalated": _("A person should answer this."),
+        "expired": _("Nobody approved the reply in time."),
+        "denied": _("The reply was denied. Answer by hand."),
+        "not_found": _("No matching record for this recipient."),
+        "empty_scope": _("There is nobody to send to."),
+        "action_not_permitted": _("The playbook does not allow this action."),
+        "template_missing": _("The template is missing."),
+        "template_failed": _("The template could not be filled."),
+        "scope_too_large": _("There are too many recipients."),
+        "scope_not_permitted": _("It may not go to these people."),
+        "source_missing": _("A source is not declared."),
+        "source_unreadable": _("A source could not be read."),
+        "segment_invalid": _("The segment's rule cannot be applied."),
+        "link_failed": _("The link could not be made."),
+        "subject_missing": _("The mail needs a subject."),
+        "window_closed": _("The decision is no longer valid."),
+        "not_in_manifest": _("No approved list holds this mail."),
+        "nothing_to_cancel": _("No send is under way."),
+        "suppressed": _("The address is suppressed."),
+        "paused": _("Sending is paused."),
+        "outside_hours": _("Waiting for sending hours."),
+        "capped": _("The hourly cap is reached."),
+        "superseded": _("The sender wrote again."),
+        "answered": _("A colleague already answered."),
+        "cancelled": _("The send was cancelled."),
+        "missing_field": _("The action lacks a value."),
+        "invalid_field": _("A value is not valid."),
+        "smtp_refused": _("The mail server refused it."),
+        "smtp_busy": _("The mail server is busy."),
+        "smtp_login": _("The mail server refused the login."),
+        "smtp_unreachable": _("The mail server cannot be reached."),
+        "unconfirmed": _("It may or may not have gone out."),
+        "already_decided": _("Somebody has already decided."),
+        "nothing_to_decide": _("Nothing waits for a verdict."),
+        "nothing_to_resolve": _("No delivery is in doubt."),
+        "stale": _("The content has changed. Look again."),
+        "withdrawn": _("This reply is no longer needed."),
+        "no_proposal": _("There is no reply to approve."),
+        "note_missing": _("Say what should change."),
+        "answer_missing": _("Pick an action or write a reply."),
+        "too_long": _("The text is too long."),
+        "not_editable": _("A send to several people cannot be edited."),
+        "cc_not_permitted": _("Only people on the mail can be on Cc."),
+        "unknown_case": _("There is no such case."),
+        "unavailable": _("A service did not answer. Try again."),
+    }
+
+
+def label(labels: dict[str, str], key: str) -> str:
+    """A key without a label, such as a flag from a newer release, is shown as it is."""
+    return labels.get(key, key.replace("_", " "))
+
+
+def explain(code: str, reason: str, language: str) -> str:
+    """A reason with no translation holds the particulars, so its code's translation goes before it."""
+    if (fixed := translate_reason(reason, language)) != reason:
+        return fixed
+    summary = codes(Translator(language)).get(code)
+    return reason if summary == codes(Translator("en")).get(code) else f"{summary} ({reason})"
