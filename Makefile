@@ -27,8 +27,8 @@ bench: .venv/installed-tests .venv-baseline/installed
 	$(BIN)/python -m tests.bench $(PARTS)
 
 schemas: .venv/installed
-	$(BIN)/python contracts/schemas/generate.py
-	$(BIN)/python infra/deploy/users.py
+	PYTHONPATH=infra $(BIN)/python -m deploy.schemas
+	PYTHONPATH=infra $(BIN)/python -m deploy.users
 
 translations: .venv/installed
 	$(BIN)/python infra/translations.py

@@ -1,9 +1,11 @@
 import os
+from dataclasses import replace
 
 import pytest
 from hypothesis import settings
 
 from henshin_cli.local import servers
+from henshin_runtime.clock import Clock, using_clock
 from tests.support.harness import Box, Henshin
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=100, database=None)
@@ -53,3 +55,11 @@ async def henshin(tmp_path, nats_url, outbox):
     system = Henshin(tmp_path, nats_url, outbox, prefix=f"t{os.urandom(4).hex()}")
     yield system
     await system.close()
+
+
+@pytest.fixture
+def use_timings():
+    """Changes the timings for code that the test calls itself, outside a service."""
+    clock = Clock()
+    with using_clock(clock):
+        yield lambda **seconds: setattr(clock, "timings", replace(clock.timings, **seconds))

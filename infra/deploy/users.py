@@ -1,59 +1,29 @@
-"""Writes users.conf: a NATS user for each service, with only the subjects that it needs. `make schemas`."""
+"""Writes users.conf: a NATS user for each service, with only what its application declares."""
 
 import json
 from pathlib import Path
 
-from henshin_contracts.subjects import READS, SERVICES, WRITES, ServiceName, event_subject
+from deploy.declarations import Declarations, declarations
 
 PREFIX = "henshin"
 JOURNAL, FILES = f"{PREFIX}-journal", f"{PREFIX}-files"
 
-# Consumers that exist only with Slack or IMAP, by purpose and event.
-OPTIONAL: dict[ServiceName, tuple[str, ...]] = {
-    "executor": ("filing-settled",),
-    "approval": ("cards-prepared", "cards-reviewed", "cards-assigned", "cards-observed", "cards-settled"),
-    "notifier": ("slack-settled", "slack-observed", "slack-parked"),
-}
-BUCKETS_READ: dict[ServiceName, tuple[str, ...]] = {
-    "executor": ("controls", "suppressions"),
-    "approval": ("conversations", "cursors", "suppressions"),
-}
-BUCKETS_WRITTEN: dict[ServiceName, tuple[str, ...]] = {
-    "ingest": ("threads", "cursors", "answered", "suppressions"),
-    "decision-agent": ("counters", "conversations"),
-    "executor": ("filed", "counters", "cursors"),
-    "notifier": ("counters", "cursors"),
-    "approval": ("counters", "controls", "sessions"),
-}
-ASKS: dict[ServiceName, tuple[str, ...]] = {
-    "approval": ("ingest.follow_up", "executor.read_back", "decision-agent.*"),
-}
-DELETES: dict[ServiceName, tuple[str, ...]] = {
-    "ingest": (FILES,),
-    "executor": (FILES,),
-    "approval": (JOURNAL, FILES, f"KV_{PREFIX}-conversations", f"KV_{PREFIX}-sessions"),
-}
-WRITES_FILES: tuple[ServiceName, ...] = ("ingest", "executor", "approval")
-HAS_VIEW: tuple[ServiceName, ...] = ("decision-agent", "approval")
 
-
-def may_publish(service: ServiceName) -> list[str]:
-    written = BUCKETS_WRITTEN.get(service, ())
-    buckets = ("playbook", *BUCKETS_READ.get(service, ()), *written)
-    subjects = [event_subject(PREFIX, event) for event in WRITES[service]]
-    subjects += [f"{PREFIX}.{request}" for request in ASKS.get(service, ())]
-    subjects += [f"{PREFIX}_files.>"] if service in WRITES_FILES else []
-    subjects += [f"$KV.{PREFIX}-{bucket}.>" for bucket in written]
-    subjects += [
-        f"$JS.API.STREAM.MSG.GET.{s}" for s in (JOURNAL, FILES, *(f"KV_{PREFIX}-{b}" for b in buckets))
-    ]
-    subjects += [f"$JS.API.STREAM.MSG.DELETE.{stream}" for stream in DELETES.get(service, ())]
-    for consumer in (*READS[service], *OPTIONAL.get(service, ())):
-        durable = f"{JOURNAL}.{service}-{consumer}"
+def may_publish(declared: Declarations) -> list[str]:
+    stores = declared.stores
+    buckets = (f"KV_{PREFIX}-{bucket}" for bucket in ("playbook", *stores.reads, *stores.writes))
+    deletes = [JOURNAL] * stores.erases + [FILES] * stores.files
+    deletes += [f"KV_{PREFIX}-{bucket}" for bucket in stores.deletes]
+    subjects = [publisher.subject.format(case="*", slot="*") for publisher in declared.publishers]
+    subjects += [f"{PREFIX}_files.>"] if stores.files else []
+    subjects += [f"$KV.{PREFIX}-{bucket}.>" for bucket in stores.writes]
+    subjects += [f"$JS.API.STREAM.MSG.GET.{stream}" for stream in (JOURNAL, FILES, *buckets)]
+    subjects += [f"$JS.API.STREAM.MSG.DELETE.{stream}" for stream in deletes]
+    for durable in (f"{JOURNAL}.{one.durable}" for one in declared.subscribers if one.durable):
         subjects += [f"$JS.API.CONSUMER.{call}.{durable}" for call in ("INFO", "MSG.NEXT", "DURABLE.CREATE")]
         # Newer servers can put a domain and an account hash into an acknowledgement's subject.
         subjects += [f"$JS.ACK.{durable}.>", f"$JS.ACK.*.*.{durable}.>"]
-    if service in HAS_VIEW:
+    if stores.view:
         calls = (f"STREAM.INFO.{JOURNAL}", f"CONSUMER.CREATE.{JOURNAL}", f"CONSUMER.MSG.NEXT.{JOURNAL}.*")
         subjects += [f"$JS.API.{call}" for call in calls]
     return list(dict.fromkeys(subjects))
@@ -66,13 +36,13 @@ def users() -> str:
         "users = [",
     ]
     lines.append("{ user: operator, password: $NATS_OPERATOR }")
-    for service in SERVICES:
+    for service, declared in declarations().items():
         lines += [
             f'{{ user: "{service}", password: $NATS_{service.upper().replace("-", "_")}, permissions: {{',
             f"  subscribe: {json.dumps([f'_INBOX.{service}.>', f'{PREFIX}.{service}.*'])}",
             '  allow_responses: { max: 1000000, expires: "15m" }',
             "  publish: [",
-            *(f'    "{subject}"' for subject in may_publish(service)),
+            *(f'    "{subject}"' for subject in may_publish(declared)),
             "  ]",
             "} }",
         ]

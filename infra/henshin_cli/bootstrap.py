@@ -1,21 +1,22 @@
 """Sets the bus up, and builds a service from its name."""
 
-import asyncio
 import gc
 import importlib
-import signal
-from contextlib import suppress
+from typing import TYPE_CHECKING, cast
 
 from pydantic import Field
 
 from henshin_contracts import Snapshot
 from henshin_contracts.subjects import ServiceName
-from henshin_runtime.app.service import Service
 from henshin_runtime.bus.connection import Bus
 from henshin_runtime.bus.provision import provision
+from henshin_runtime.clock import SYSTEM_CLOCK, Clock
 from henshin_runtime.playbook.store import Playbooks
 from henshin_runtime.settings import Environment, Settings
 from henshin_runtime.signing.verdicts import create_keys
+
+if TYPE_CHECKING:
+    from faststream import FastStream
 
 
 class SetupSettings(Settings):
@@ -31,19 +32,17 @@ async def set_up(bus: Bus, environment: Environment, snapshot: Snapshot) -> None
     await Playbooks(bus).publish(snapshot)
 
 
-def build(name: ServiceName, environment: Environment) -> Service:
-    service = Service(name, environment)
-    importlib.import_module(f"henshin_{name.replace('-', '_')}.app").wire(service)
-    return service
+def create_app(name: ServiceName, environment: Environment, clock: Clock = SYSTEM_CLOCK) -> "FastStream":
+    module = importlib.import_module(f"henshin_{name.replace('-', '_')}.app")
+    return cast("FastStream", module.create_app(environment, clock))
 
 
-async def run_until_signalled(service: Service) -> None:
+async def serve(name: ServiceName, environment: Environment, clock: Clock = SYSTEM_CLOCK) -> None:
+    """Runs until SIGINT or SIGTERM, and then lets running handlers finish."""
+    app = create_app(name, environment, clock)
     # By default the collector walks every imported module again and again while mail is in flight.
     gc.collect()
     gc.freeze()
     gc.set_threshold(20_000)
-    task = asyncio.create_task(service.run())
-    for number in (signal.SIGINT, signal.SIGTERM):
-        asyncio.get_running_loop().add_signal_handler(number, lambda: task.cancelling() or task.cancel())
-    with suppress(asyncio.CancelledError):
-        await task
+    # FastStream looks for a signal ten times a second by default, which shows in idle CPU.
+    await app.run(sleep_time=0.25)

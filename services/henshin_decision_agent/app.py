@@ -1,87 +1,63 @@
 """Decision-agent: chooses an action for each `received`, and again when a person asks for a revision."""
 
-from datetime import UTC, datetime
-from email.utils import parseaddr
+import os
+from collections.abc import AsyncIterator
+from contextlib import aclosing, asynccontextmanager
 
-from henshin_contracts import (
-    ESCALATE,
-    Choice,
-    Decided,
-    Deliberation,
-    Mail,
-    Member,
-    Prepared,
-    Received,
-    Reviewed,
-)
+from faststream import FastStream
+from faststream.nats import NatsRouter
+
+from henshin_contracts import Decided, Received, Reviewed
 from henshin_contracts.requests import Trial, TryMail
-from henshin_decision_agent.assistant.router import projections, wire_assistant
+from henshin_decision_agent.assistant.router import assistant_router, projections
 from henshin_decision_agent.context.memory import Exchanges, Memory
 from henshin_decision_agent.decide.decider import Decider
-from henshin_decision_agent.decide.question import Question, Revision
-from henshin_decision_agent.decide.stamping import bounded
-from henshin_decision_agent.model.draft_scores import language_of
+from henshin_decision_agent.decide.rounds import RoundDecider
 from henshin_decision_agent.model.token_budget import DailyTokenBudget
-from henshin_runtime.app.service import Service
-from henshin_runtime.telemetry.tracing import event_envelope
+from henshin_runtime.app.factory import application
+from henshin_runtime.app.jobs import background, every
+from henshin_runtime.app.service import Service, Stores
+from henshin_runtime.clock import SYSTEM_CLOCK, Clock
+from henshin_runtime.settings import Environment
 from henshin_runtime.views.view import View
 
+STORES = Stores(writes=("counters", "conversations"), view=True)
 
-def wire(service: Service) -> None:
-    journal = service.journal
-    view = View(service, [Exchanges(), *projections(service.environment)])
+
+def create_app(environment: Environment = os.environ, clock: Clock = SYSTEM_CLOCK) -> FastStream:
+    service = Service("decision-agent", environment, STORES, clock)
+    view = View(service, [Exchanges(), *projections(environment)])
     memory, daily_budget = Memory(view), DailyTokenBudget(service)
-    decider = Decider(service.environment, memory, daily_budget)
-    wire_assistant(service, view, decider.connection, daily_budget)
-    service.resources.push_async_callback(decider.close)
+    decider = Decider(environment, memory, daily_budget)
+    rounds = RoundDecider(service, decider, memory)
 
-    async def decide(received: Received, round: int, revision: Revision | None = None) -> None:
-        trigger = received.trigger
-        if isinstance(trigger, Member) or await journal.read(Decided, received.case, round):
-            return
-        question = Question(trigger, received.unanswered, revision)
-        if decider.connection or question.continues_thread:
-            await memory.wait_for(received.case)
-        snapshot = service.playbooks.snapshot
-        if received.follow_up and revision is None:
-            choice = Choice(action=ESCALATE, reason=f"{received.follow_up.by} wants to write a follow-up.")
-            deliberation = Deliberation(decider="rule")
-        else:
-            tools = decider.tools(question, snapshot, received.at)
-            choice, deliberation = await decider.decide(question, snapshot, tools)
-        await journal.append(
-            bounded(choice, deliberation, received, round, snapshot, event_envelope(received.case))
-        )
+    router = NatsRouter()
+    router.publisher(**service.writes(Decided))
 
-    @service.on(Received, workers=64)
+    # A model's answer is mostly waiting, so many can be under way.
+    @router.subscriber(**service.reads(Received, workers=64 if decider.connection else 16))
     async def on_received(received: Received) -> None:
-        if not isinstance(received.trigger, Mail) or received.trigger.kind == "human":
-            await decide(received, 1)
+        await rounds.first(received)
 
-    @service.on(Reviewed)
+    @router.subscriber(**service.reads(Reviewed, workers=8))
     async def on_reviewed(reviewed: Reviewed) -> None:
         if reviewed.verdict == "revise":
-            earlier = await journal.require(Prepared, reviewed.case, reviewed.round)
-            received = await journal.require(Received, reviewed.case)
-            await decide(received, reviewed.round + 1, Revision(earlier.outcome, reviewed.note))
+            await rounds.revise(reviewed)
 
-    @service.answers(TryMail)
+    @router.subscriber(**service.answers(TryMail))
     async def try_mail(request: TryMail) -> Trial:
-        address, language = parseaddr(request.sender)[1].lower(), language_of(request.text)
-        question = Question(
-            Mail(
-                from_address=address,
-                reply_to=address,
-                subject=request.subject,
-                text=request.text,
-                language=language,
-            )
-        )
-        snapshot = service.playbooks.snapshot
-        tools = decider.tools(question, snapshot, datetime.now(UTC))
-        choice, deliberation = await decider.decide(question, snapshot, tools)
-        return Trial(choice=choice, deliberation=deliberation)
+        return await rounds.trial(request)
 
-    @service.every(1)
+    # Answers `Consult`.
+    assistant = assistant_router(service, view, decider.connection, daily_budget)
+
     async def get_ready() -> None:
         await decider.get_ready(service.playbooks.snapshot)
+
+    @asynccontextmanager
+    async def lifespan() -> AsyncIterator[None]:
+        jobs = background(view.follow, every(1, get_ready), after=service.set_up)
+        async with view, aclosing(daily_budget), aclosing(decider), jobs:
+            yield
+
+    return application(service, router, assistant, lifespan=lifespan)

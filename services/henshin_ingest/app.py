@@ -1,37 +1,58 @@
 """Ingest: turns what arrives into `received` events."""
 
-from datetime import UTC, datetime
+import os
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 
+from faststream import FastStream
+from faststream.nats import NatsRouter
+
+from henshin_contracts import Observed, Received
 from henshin_contracts.requests import Accepted, StartFollowUp, Submit
 from henshin_ingest.effects.routes import add_link_routes
 from henshin_ingest.mail.intake import Intake
-from henshin_ingest.mail.poller import follow_mailbox
+from henshin_ingest.mail.poller import MailboxPoller
 from henshin_ingest.triggers.api import add_api
 from henshin_ingest.triggers.schedules import Schedules
-from henshin_runtime.app.service import Service
-from henshin_runtime.bus.files import UPLOADS
+from henshin_runtime.app.factory import application
+from henshin_runtime.app.jobs import background, every
+from henshin_runtime.app.service import Service, Stores
+from henshin_runtime.clock import SYSTEM_CLOCK, Clock
+from henshin_runtime.mailboxes import closing_folders, inbox_folder, sent_folder
+from henshin_runtime.settings import Environment
+
+STORES = Stores(writes=("threads", "cursors", "answered", "suppressions"), files=True)
 
 
-def wire(service: Service) -> None:
+def create_app(environment: Environment = os.environ, clock: Clock = SYSTEM_CLOCK) -> FastStream:
+    service = Service("ingest", environment, STORES, clock)
+    inbox, sent = inbox_folder(environment), sent_folder(environment)
     intake = Intake(service.bus, service.playbooks)
+    poller = MailboxPoller(service.bus, inbox, sent, intake.mail)
     schedules = Schedules(service.bus)
-    add_api(service)
-    add_link_routes(service)
 
-    @service.every(1)
-    async def tick() -> None:
-        await schedules.fire_due(service.playbooks.current, datetime.now(UTC))
+    add_api(service)  # /v1/events, /v1/cases, /docs
+    add_link_routes(service)  # where the links in our mail lead
 
-    @service.answers(Submit)
+    router = NatsRouter()
+    for kind in (Received, Observed):
+        router.publisher(**service.writes(kind))
+
+    @router.subscriber(**service.answers(Submit))
     async def submit(request: Submit) -> Accepted:
-        if not request.upload:
-            return await intake.mail(request.raw)
-        accepted = await intake.mail(await service.bus.files.get(UPLOADS, request.upload))
-        await service.bus.files.delete(UPLOADS, request.upload)
-        return accepted
+        return await intake.submitted(request)
 
-    @service.answers(StartFollowUp)
+    @router.subscriber(**service.answers(StartFollowUp))
     async def follow_up(request: StartFollowUp) -> Accepted:
         return await intake.follow_up(request)
 
-    follow_mailbox(service, intake.mail)
+    async def fire_schedules() -> None:
+        await schedules.fire_due(service.playbooks.current, clock.now())
+
+    @asynccontextmanager
+    async def lifespan() -> AsyncIterator[None]:
+        jobs = (poller.follow_inbox, poller.follow_sent, every(1, fire_schedules))
+        async with closing_folders(inbox, sent), background(*jobs, after=service.set_up):
+            yield
+
+    return application(service, router, lifespan=lifespan)

@@ -1,47 +1,59 @@
 """Notifier: reports results, bounces, parked messages and a silent inbox. It only ever appends."""
 
+import os
+from collections.abc import AsyncIterator
+from contextlib import aclosing, asynccontextmanager, nullcontext
+
+from faststream import FastStream
+from faststream.nats import NatsRouter
+
 from henshin_contracts import Notified, Observed, Parked, Settled
-from henshin_notifier.inbox_alerts import watch_inbox
-from henshin_notifier.notices import notice_of
+from henshin_notifier.inbox_alerts import InboxAlerts
+from henshin_notifier.results import Results
 from henshin_notifier.slack import Channel
 from henshin_notifier.webhook import Webhook
-from henshin_runtime.app.service import Service
-from henshin_runtime.settings import BaseUrl, SettingsGroup
+from henshin_runtime.app.factory import application
+from henshin_runtime.app.jobs import Job, background, every
+from henshin_runtime.app.service import Service, Stores
+from henshin_runtime.clock import SYSTEM_CLOCK, Clock
+from henshin_runtime.settings import BaseUrl, Environment, SettingsGroup
 from henshin_runtime.slack.client import Slack, SlackSettings
-from henshin_runtime.telemetry.logs import log
-from henshin_runtime.telemetry.tracing import event_envelope
 
-REPORTED: tuple[type[Settled | Observed | Parked], ...] = (Settled, Observed, Parked)
+STORES = Stores(writes=("counters", "cursors"))
+REPORTED = (Settled, Observed, Parked)
 
 
 class NotifierSettings(SettingsGroup):
     notify_url: BaseUrl | None = None
 
 
-def wire(service: Service) -> None:
-    settings = NotifierSettings.read(service.environment)
-    webhook = Webhook(settings.notify_url) if settings.notify_url else None
-    if webhook:
-        service.resources.push_async_callback(webhook.close)
-        watch_inbox(service, "webhook", webhook.post)
+def create_app(environment: Environment = os.environ, clock: Clock = SYSTEM_CLOCK) -> FastStream:
+    service = Service("notifier", environment, STORES, clock)
+    url, slack = NotifierSettings.read(environment).notify_url, SlackSettings.read(environment)
+    webhook = Webhook(url) if url else None
+    results = Results(service.journal, webhook)
+    sweep = clock.timings.inbox_alert_sweep
+    jobs: list[Job] = []
 
-    async def report(event: Settled | Observed | Parked) -> None:
-        notice = notice_of(event)
-        if notice is None:
-            return
-        log.info("Result: %s", notice.result, extra={"case": event.case, "code": notice.code})
-        if webhook and not await service.journal.read(Notified, event.case, f"{notice.what}-webhook"):
-            await webhook.post(notice)
-            await service.journal.append(
-                Notified(**event_envelope(event.case), what=notice.what, where="webhook")
-            )
-
+    router = NatsRouter()
+    router.publisher(**service.writes(Notified))
     for kind in REPORTED:
-        service.on(kind, blocking=False)(report)
+        router.subscriber(**service.reads(kind, blocking=False, workers=4))(results.report)
+    if webhook:
+        jobs.append(every(sweep, InboxAlerts(service.bus, "webhook", webhook.post).send_due))
 
     # Slack has consumers of its own, so neither it nor the webhook waits for the other.
-    if (slack := SlackSettings.read(service.environment)).bot_token:
+    if slack.bot_token:
         channel = Channel(service, Slack(slack))
-        watch_inbox(service, "slack", channel.alert)
         for kind in REPORTED:
-            service.on(kind, purpose="slack", blocking=False, workers=2)(channel.report)
+            router.subscriber(**service.reads(kind, purpose="slack", blocking=False, workers=2))(
+                channel.report
+            )
+        jobs += [channel.switched_on, every(sweep, InboxAlerts(service.bus, "slack", channel.alert).send_due)]
+
+    @asynccontextmanager
+    async def lifespan() -> AsyncIterator[None]:
+        async with aclosing(webhook) if webhook else nullcontext(), background(*jobs, after=service.set_up):
+            yield
+
+    return application(service, router, lifespan=lifespan)

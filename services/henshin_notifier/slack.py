@@ -1,6 +1,6 @@
 """Results in Slack: in the card's thread, and in the channel too where a person must act."""
 
-from datetime import UTC, datetime
+from datetime import datetime
 
 from pydantic import AwareDatetime
 
@@ -48,11 +48,7 @@ class Channel:
         self._playbooks = service.playbooks
         self._console_url = service.settings.console_url
         self._posts = Posts(slack, service.bus)
-        self._started = SwitchedOn(at=datetime.now(UTC))
-
-        @service.background
-        async def note_start() -> None:
-            await self._switched_on()
+        self._started = SwitchedOn(at=service.clock.now())
 
     async def report(self, event: Settled | Observed | Parked) -> None:
         notice = notice_of(event)
@@ -71,7 +67,7 @@ class Channel:
             round = event.round if isinstance(event, Settled) else await self._last_round(event.case)
             card = await self._posts.made(event.case, f"card-{round}")
         # The customer went without an answer, or objects: news, unless it is from before Slack.
-        setback = notice.result in ("bounced", "complained") and event.at >= await self._switched_on()
+        setback = notice.result in ("bounced", "complained") and event.at >= await self.switched_on()
         if card or urgent or setback:
             place = Place.under(card) if card else self._posts.home
             post = self._post(event, notice, urgent or setback)
@@ -120,6 +116,7 @@ class Channel:
             round += 1
         return round
 
-    async def _switched_on(self) -> datetime:
+    async def switched_on(self) -> datetime:
+        """When Slack was first used. Call it at the start, so that it is recorded."""
         bucket = self._bus.bucket("cursors", SwitchedOn)
         return (await bucket.change("slack-since", lambda old: old or self._started) or self._started).at

@@ -1,10 +1,9 @@
 """Posts notices to the team's own endpoint, at least once each."""
 
-from datetime import UTC, datetime
-
 import httpx
 
 from henshin_notifier.notices import Notice
+from henshin_runtime.clock import utc_now
 from henshin_runtime.errors import Later, Refused
 from henshin_runtime.telemetry.logs import log
 
@@ -16,13 +15,13 @@ class Webhook:
         self._url = url
         self._http = httpx.AsyncClient(timeout=10)
 
-    async def close(self) -> None:
+    async def aclose(self) -> None:
         await self._http.aclose()
 
     async def post(self, notice: Notice) -> None:
         """Waits out an outage. An endpoint that says no parks the notice."""
         headers = {"Idempotency-Key": f"{notice.case}.{notice.what}".lstrip(".")}
-        wait = max(1, (datetime.now(UTC) - notice.at).total_seconds() / 2)
+        wait = max(1, (utc_now() - notice.at).total_seconds() / 2)
         # httpx's own errors quote the URL, which may hold a secret.
         try:
             response = await self._http.post(self._url, json=notice.model_dump(mode="json"), headers=headers)

@@ -1,6 +1,8 @@
 """The three ways in which work stops on purpose."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
+
+from henshin_runtime.clock import utc_now
 
 
 class Refused(Exception):
@@ -24,4 +26,4 @@ class Later(Exception):
 
     def __init__(self, until: datetime | float) -> None:
         """`until` is a time, or a number of seconds from now."""
-        self.until = until if isinstance(until, datetime) else datetime.now(UTC) + timedelta(seconds=until)
+        self.until = until if isinstance(until, datetime) else utc_now() + timedelta(seconds=until)

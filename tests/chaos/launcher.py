@@ -11,8 +11,12 @@ import os
 import signal
 import sys
 from contextlib import suppress
-from datetime import timedelta
 from pathlib import Path
+
+import uvloop
+
+from henshin_cli import bootstrap
+from henshin_runtime.clock import Clock, Timings
 
 STEPS = (
     "before_claim",
@@ -25,17 +29,10 @@ STEPS = (
     "after_result",
     "reconciling",
 )
-SHORT_CLAIM, SHORT_ACK_WAIT = 6, 2
+SHORT = Timings(ack_wait=2, claim=6, send_backoff=(0.5, 1))
 
 
-def shorten():
-    """Must come before the consumer and the executor are imported."""
-    from henshin_runtime.bus import provision
-
-    provision.ACK_WAIT = SHORT_ACK_WAIT
-
-
-def instrument(folder, *, short, claim):
+def instrument(folder, *, claim):
     from aiosmtplib.protocol import SMTPProtocol
 
     from henshin_contracts import Claimed, Settled
@@ -43,11 +40,6 @@ def instrument(folder, *, short, claim):
     from henshin_executor.send.holds import Gate
     from henshin_executor.send.smtp import Smtp
     from henshin_runtime.bus.journal import Journal
-
-    if short:
-        delivery.CLAIM = timedelta(seconds=SHORT_CLAIM)
-        delivery.PREPARATION = delivery.CLAIM / 2
-        delivery.BACKOFF = (0.5, 1)
 
     def armed(step):
         for number in (signal.SIGKILL, signal.SIGSTOP):
@@ -108,12 +100,6 @@ def instrument(folder, *, short, claim):
 
 if __name__ == "__main__":
     service, folder, *flags = sys.argv[1:]
-    if "--short" in flags:
-        shorten()
     if service == "executor":
-        instrument(Path(folder), short="--short" in flags, claim="--without-claim" not in flags)
-
-    from henshin_cli.main import main
-
-    sys.argv[1:] = ["serve", service]
-    main()
+        instrument(Path(folder), claim="--without-claim" not in flags)
+    uvloop.run(bootstrap.serve(service, os.environ, Clock(SHORT) if "--short" in flags else Clock()))

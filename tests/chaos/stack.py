@@ -5,15 +5,14 @@ import os
 import sys
 import time
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
-from unittest.mock import patch
 
 import httpx
 
 from henshin_cli.local import servers
 from henshin_contracts.subjects import SERVICES
-from henshin_runtime.bus import provision
 from henshin_runtime.bus.jetstream import BusError, call
-from tests.chaos.launcher import SHORT_ACK_WAIT, SHORT_CLAIM
+from henshin_runtime.clock import Timings
+from tests.chaos.launcher import SHORT
 from tests.support.cluster import start_cluster
 from tests.support.harness import ROOT, Box, Henshin, eventually
 from tests.support.standins.gemini import Gemini
@@ -31,7 +30,7 @@ def number_of(address):
 class Stack:
     def __init__(self, folder, *, short):
         self.folder, self.short = folder, short
-        self.claim_seconds = SHORT_CLAIM if short else 60
+        self.claim_seconds = (SHORT if short else Timings()).claim
         self.armed = folder / "armed"
         self.nodes, self.replicas, self.ports = {}, {}, {}
         self.arrivals = []
@@ -94,8 +93,9 @@ class Stack:
             henshin.edit_playbook("sends_per_hour = 5000", "sends_per_hour = 1_000_000")
             henshin.edit_playbook(new="[budgets]\ntokens_per_day = 1_000_000_000")
             henshin.edit_playbook(new=f'[approvers.mika]\nslack = "{APPROVER}"')
-            with patch.object(provision, "ACK_WAIT", SHORT_ACK_WAIT if self.short else provision.ACK_WAIT):
-                await eventually(lambda: _set_up(henshin), PATIENCE)
+            if self.short:
+                henshin.clock.timings = SHORT
+            await eventually(lambda: _set_up(henshin), PATIENCE)
             self.bus = henshin.bus
             flags = ["--short"] * self.short + ["--without-claim"] * (not claim)
             for name in SERVICES:

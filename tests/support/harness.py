@@ -11,6 +11,7 @@ import smtplib
 import sys
 import time
 from contextlib import suppress
+from dataclasses import replace
 from email.message import EmailMessage
 from email.utils import make_msgid
 from pathlib import Path
@@ -19,7 +20,7 @@ from typing import NamedTuple
 import httpx
 import pytest
 
-from henshin_cli.bootstrap import build, set_up
+from henshin_cli.bootstrap import create_app, set_up
 from henshin_cli.case_list import all_cases
 from henshin_cli.commands.submit import submit_mail
 from henshin_cli.local.servers import free_port
@@ -29,6 +30,7 @@ from henshin_contracts.requests import GiveVerdict, ShowTrace
 from henshin_contracts.subjects import SERVICES
 from henshin_runtime.bus.connection import Bus
 from henshin_runtime.bus.requests import ask
+from henshin_runtime.clock import Clock, using_clock
 from henshin_runtime.settings import Settings
 
 ROOT = Path(__file__).parents[2]
@@ -71,6 +73,16 @@ def mail(text="What are your opening hours?", subject="Question", sender="alex@e
         message[name.replace("_", "-")] = value
     message.set_content(text)
     return message.as_bytes(policy=email.policy.SMTP)
+
+
+async def serve(app):
+    """As `app.run`, but until cancelled: signal handlers would be the whole process's."""
+    async with app.lifespan_context():
+        try:
+            await app.start()
+            await asyncio.Future()
+        finally:
+            await app.stop()
 
 
 class Box:
@@ -125,8 +137,13 @@ class Henshin:
             "HENSHIN_CONSOLE_URL": self.url("approval"),
         }
         self.own_env = {name: {} for name in SERVICES}
+        self.clock = Clock()
+        """Shared by the services, so setting `clock.ahead` moves their time."""
         self.bus = None
         self.running = []
+
+    def use_timings(self, **seconds):
+        self.clock.timings = replace(self.clock.timings, **seconds)
 
     def url(self, service):
         return f"http://127.0.0.1:{self.ports[service]}"
@@ -143,7 +160,8 @@ class Henshin:
         if self.bus is None:
             self.bus = Bus(Settings.read(self.env), "test")
             await self.bus.connect()
-        await set_up(self.bus, self.env, read_playbook(self.playbook))
+        with using_clock(self.clock):
+            await set_up(self.bus, self.env, read_playbook(self.playbook))
         for service, _ in self.running:
             await service.playbooks.refresh()
 
@@ -153,16 +171,22 @@ class Henshin:
             await self.setup()
         for name in names or SERVICES:
             replica = any(service.name == name for service, _ in self.running)
-            service = build(
-                name,
-                self.env
-                | self.own_env[name]
-                | {"HENSHIN_HTTP_PORT": str(free_port() if replica else self.ports[name])},
-            )
-            task = asyncio.create_task(service.run())
-            self.running.append((service, task))
-            await eventually(lambda s=service, t=task: t.result() if t.done() else not s._waiting_for)
+            port = free_port() if replica else self.ports[name]
+            environment = self.env | self.own_env[name] | {"HENSHIN_HTTP_PORT": str(port)}
+            await self.run(create_app(name, environment, self.clock))
         return self
+
+    async def run(self, app):
+        """Starts an application, and returns its service once it is ready."""
+        service, task = app.context.get("service"), asyncio.create_task(serve(app))
+        self.running.append((service, task))
+        await eventually(lambda: task.result() if task.done() else not service.health.waiting_for)
+        return service
+
+    async def redeliver(self, service, consumer, event):
+        """Hands an event to a subscriber's function, as the bus would."""
+        with using_clock(self.clock):
+            await service.consumers[consumer].handler(event)
 
     async def stop(self, *names):
         stopping = [pair for pair in self.running if not names or pair[0].name in names]

@@ -58,11 +58,11 @@ def serve(service: Name) -> None:
     """Run one service."""
     import uvloop
 
-    from henshin_cli.bootstrap import build, run_until_signalled
+    from henshin_cli import bootstrap
     from henshin_runtime.telemetry.logs import log_as_json
 
     log_as_json(service.value)
-    uvloop.run(run_until_signalled(build(service.value, os.environ)))
+    uvloop.run(bootstrap.serve(service.value, os.environ))
 
 
 @app.command()

@@ -9,6 +9,7 @@ from babel.dates import format_datetime
 
 from henshin_approval import labels
 from henshin_contracts import Playbook
+from henshin_runtime.clock import utc_now
 from henshin_runtime.i18n import Translator
 
 _CHANNEL = re.compile(r"\b(?:console|slack):([a-z][a-z0-9_]*)")
@@ -46,7 +47,7 @@ class Formatter(Translator):
         return f"{format_datetime(local, pattern, locale=self.language)} {local:%Z}"
 
     def age(self, since: datetime) -> str:
-        _, seconds = self, (datetime.now(UTC) - since).total_seconds()
+        _, seconds = self, (utc_now() - since).total_seconds()
         return _("just now") if seconds < 60 else _("{time} ago", time=self.duration(seconds))
 
     def duration(self, seconds: float) -> str:

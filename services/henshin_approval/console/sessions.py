@@ -5,11 +5,12 @@ The key derives from the signing key and sessions lie on the bus, so any replica
 
 import hmac
 import secrets
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from typing import Literal, NamedTuple
 
 from henshin_contracts.message import Message
 from henshin_runtime.app.service import Service
+from henshin_runtime.clock import utc_now
 from henshin_runtime.errors import Refused
 from henshin_runtime.signing.verdicts import Signer
 
@@ -67,9 +68,7 @@ class Access:
                 f"The playbook has no approver {approver} (it has: {', '.join(known) or 'none'}). "
                 f"Add [approvers.{approver}] to playbook.toml and run `henshin setup`.",
             )
-        return self.signer.seal(
-            "link", Ticket(approver, secrets.token_hex(12)), datetime.now(UTC) + LINK_LIFE
-        )
+        return self.signer.seal("link", Ticket(approver, secrets.token_hex(12)), utc_now() + LINK_LIFE)
 
     async def invited(self, token: str) -> Ticket | None:
         """Whom an unused link is for. Looking does not use it up, since link previews look too."""
@@ -82,7 +81,7 @@ class Access:
         if ticket and await self._sessions.swap(
             ticket.nonce, Session(approver=ticket.approver, open=True), 0
         ):
-            return self.signer.seal("session", ticket, datetime.now(UTC) + SESSION_LIFE)
+            return self.signer.seal("session", ticket, utc_now() + SESSION_LIFE)
         return None
 
     async def signed_in(self, cookie: str) -> Ticket | None:
@@ -107,5 +106,5 @@ class Access:
         self._swept = snapshot.digest
 
     def _listed(self, purpose: Purpose, token: str) -> Ticket | None:
-        ticket = self.signer.unseal(purpose, token, datetime.now(UTC))
+        ticket = self.signer.unseal(purpose, token, utc_now())
         return ticket if ticket and ticket.approver in self._playbooks.current.approvers else None

@@ -6,7 +6,6 @@ a crash, a rebuilt view or a handler that writes late all end in the same clean-
 
 import asyncio
 import sqlite3
-import time
 from contextlib import suppress
 
 from henshin_approval.retention import manifest_members
@@ -14,6 +13,7 @@ from henshin_contracts import Case, Command, Erased, Manifest, Notified, Prepare
 from henshin_contracts.identity import address_key
 from henshin_contracts.requests import Erasure
 from henshin_runtime.app.service import Service
+from henshin_runtime.clock import unix_time
 from henshin_runtime.errors import Later, Refused
 from henshin_runtime.slack.client import Slack, SlackSettings
 from henshin_runtime.slack.posts import delete_post
@@ -63,7 +63,7 @@ class Eraser:
     def __init__(self, service: Service, view: View) -> None:
         slack = SlackSettings.read(service.environment)
         self._slack = Slack(slack) if slack.bot_token else None
-        self._bus = service.bus
+        self._bus, self._playbooks = service.bus, service.playbooks
         self._view = view
         self._sweeping = asyncio.Lock()
         self._conversations = Conversations(service.bus)
@@ -89,7 +89,7 @@ class Eraser:
     async def expire(self, retention_days: float) -> None:
         """Only ended cases: one that still waits for a person is never erased by age."""
         if not self._view.behind:
-            cutoff = time.time() - retention_days * DAY
+            cutoff = unix_time() - retention_days * DAY
             await self._write_tombstones(
                 self._ids("SELECT case_id FROM ended WHERE at < ? LIMIT 200", cutoff)
             )
@@ -110,6 +110,8 @@ class Eraser:
             return bool(cases)
 
     async def sweep_all(self) -> None:
+        if days := self._playbooks.current.limits.retention_days:
+            await self.expire(days)
         await self.sweep()
         await self._sweep_posts()
 

@@ -18,6 +18,7 @@ from henshin_contracts import Notified
 from henshin_contracts.chat import ChatReply, Export, Offer, Setback
 from henshin_contracts.message import Message, digest
 from henshin_runtime.app.service import Service
+from henshin_runtime.clock import unix_time
 from henshin_runtime.errors import Later, Refused
 from henshin_runtime.i18n import Translator
 from henshin_runtime.slack.blocks import escape
@@ -138,7 +139,7 @@ class Mentions:
             except Later as later:
                 if time.monotonic() > give_up:
                     raise Refused("unavailable", "Slack did not take the assistant's answer.") from None
-                await asyncio.sleep(later.until.timestamp() - time.time())
+                await asyncio.sleep(later.until.timestamp() - unix_time())
         # Erasing a case deletes the posts that it records.
         for case in reply.cases:
             await self._journal.append(

@@ -1,7 +1,7 @@
 """One reminder before a proposal expires, and a daily list of the cases that still wait for a person."""
 
 from contextlib import suppress
-from datetime import UTC, datetime, time, timedelta
+from datetime import datetime, time, timedelta
 from itertools import takewhile
 from zoneinfo import ZoneInfo
 
@@ -9,6 +9,7 @@ from henshin_approval.labels import label, states
 from henshin_approval.slack.people import person
 from henshin_contracts import CaseSummary, Notified, Playbook, Reviewed
 from henshin_runtime.app.service import Service
+from henshin_runtime.clock import utc_now
 from henshin_runtime.errors import Later, Refused
 from henshin_runtime.i18n import Translator
 from henshin_runtime.playbook.hours import after_open_time, open_spans
@@ -55,7 +56,7 @@ class Reminders:
         for reminder in (self._daily, self._expiring):
             # The next sweep tries again.
             with suppress(Later):
-                await reminder(datetime.now(UTC))
+                await reminder(utc_now())
 
     async def _expiring(self, now: datetime) -> None:
         playbook = self._playbooks.current

@@ -1,6 +1,8 @@
 """Approval in Slack. Its consumers are its own, so an outage of Slack delays nothing else."""
 
-from collections.abc import Awaitable, Callable
+from functools import partial
+
+from faststream.nats import NatsRouter
 
 from henshin_approval.chat.assistant_client import AssistantClient
 from henshin_approval.slack.card_sync import CardSync
@@ -9,27 +11,24 @@ from henshin_approval.slack.interactions import Clicks
 from henshin_approval.slack.mentions import Mentions
 from henshin_approval.slack.reminders import Reminders
 from henshin_approval.slack.socket import Ack, Payload, Socket
+from henshin_approval.verdicts.policy import Policy
 from henshin_approval.verdicts.recorder import VerdictRecorder
 from henshin_contracts import Assigned, Observed, Prepared, Reviewed, Settled
+from henshin_runtime.app.jobs import Job, every
 from henshin_runtime.app.service import Service
 from henshin_runtime.errors import Misconfigured
 from henshin_runtime.slack.client import NO_APP_TOKEN, Slack, SlackSettings
 from henshin_runtime.slack.posts import Posts
 from henshin_runtime.views.view import View
 
-REMINDER_SWEEP = 30.0
 
-
-def wire_slack(
-    service: Service,
-    view: View,
-    recorder: VerdictRecorder,
-    assistant: AssistantClient,
-    apply_policy: Callable[[Prepared], Awaitable[None]],
-) -> None:
-    settings = SlackSettings.read(service.environment)
+def slack_router(
+    service: Service, view: View, recorder: VerdictRecorder, assistant: AssistantClient, policy: Policy
+) -> tuple[NatsRouter, list[Job]]:
+    """The cards' subscribers, and the jobs for clicks and reminders. Both are empty without Slack."""
+    router, settings = NatsRouter(), SlackSettings.read(service.environment)
     if not settings.bot_token:
-        return
+        return router, []
     if not settings.app_token:
         raise Misconfigured(NO_APP_TOKEN)
     slack = Slack(settings)
@@ -51,30 +50,32 @@ def wire_slack(
             "slash_commands": clicks.command,
         },
     )
-    service.background(socket.listen)
-    service.every(REMINDER_SWEEP)(Reminders(service, view, posts).remind)
+    reads = partial(service.reads, purpose="cards", blocking=False, workers=4)
 
-    @service.on(Prepared, purpose="cards", blocking=False, workers=4)
+    @router.subscriber(**reads(Prepared))
     async def on_prepared(prepared: Prepared) -> None:
         if not prepared.approved_in:
-            # Policy goes first here too, so that what it approves never flashes up as a card.
-            await apply_policy(prepared)
+            # What policy approves must never flash up as a card.
+            await policy.wait_for_result(prepared)
             await card_sync.show(prepared)
 
-    @service.on(Reviewed, purpose="cards", blocking=False, workers=4)
+    @router.subscriber(**reads(Reviewed))
     async def on_reviewed(reviewed: Reviewed) -> None:
         await card_sync.redraw(reviewed.case, reviewed.round, "reviewed")
 
-    @service.on(Assigned, purpose="cards", blocking=False, workers=4)
+    @router.subscriber(**reads(Assigned))
     async def on_assigned(assigned: Assigned) -> None:
         await card_sync.redraw_latest(assigned.case, f"assigned-{assigned.turn}")
 
-    @service.on(Settled, purpose="cards", blocking=False, workers=4)
+    @router.subscriber(**reads(Settled))
     async def on_settled(settled: Settled) -> None:
         if settled.code == "manifest":
             await card_sync.redraw(settled.case, settled.round, f"settled-{settled.attempt}")
 
-    @service.on(Observed, purpose="cards", blocking=False, workers=4)
+    @router.subscriber(**reads(Observed))
     async def on_observed(observed: Observed) -> None:
         if observed.effect == "cancelled":
             await card_sync.redraw_latest(observed.case, "cancelled")
+
+    remind = every(service.clock.timings.reminder_sweep, Reminders(service, view, posts).remind)
+    return router, [socket.listen, remind]

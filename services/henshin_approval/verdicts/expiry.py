@@ -1,12 +1,12 @@
 """Verdicts that time or a withdrawal brings about. Due times live in events; the view only indexes them."""
 
 import sqlite3
-import time
 from contextlib import suppress
 
 from henshin_approval.verdicts.recorder import VerdictRecorder
 from henshin_contracts import Case, Unreadable
 from henshin_contracts.transitions import WITHDRAWAL_REASONS
+from henshin_runtime.clock import unix_time
 from henshin_runtime.views.view import View
 
 
@@ -25,17 +25,22 @@ class Due:
             db.execute("DELETE FROM due WHERE case_id = ?", (case.id,))
 
 
-async def expire_due(view: View, recorder: VerdictRecorder) -> None:
-    """A view that lags does no harm: a slot that is already filled refuses the verdict."""
-    for row in view.db.execute("SELECT case_id FROM due WHERE at <= ?", (time.time(),)).fetchall():
-        case = view.case(row["case_id"])
-        if case is None or case.open_round is None or view.behind:
-            continue
-        # A slot that holds something unreadable is parked by the executor, and must not stop the rest.
-        with suppress(Unreadable):
-            if case.withdrawal:
-                await recorder.by_system(
-                    case.open_round, "superseded", WITHDRAWAL_REASONS[case.withdrawal.effect]
-                )
-            elif (expiry := case.open_round.expires_at) and expiry.timestamp() <= time.time():
-                await recorder.by_system(case.open_round, "expired")
+class Expiry:
+    def __init__(self, view: View, recorder: VerdictRecorder) -> None:
+        self._view, self._recorder = view, recorder
+
+    async def expire_due(self) -> None:
+        """A view that lags does no harm: a slot that is already filled refuses the verdict."""
+        view, recorder = self._view, self._recorder
+        for row in view.db.execute("SELECT case_id FROM due WHERE at <= ?", (unix_time(),)).fetchall():
+            case = view.case(row["case_id"])
+            if case is None or case.open_round is None or view.behind:
+                continue
+            # A slot that holds something unreadable is parked by the executor, and must not stop the rest.
+            with suppress(Unreadable):
+                if case.withdrawal:
+                    await recorder.by_system(
+                        case.open_round, "superseded", WITHDRAWAL_REASONS[case.withdrawal.effect]
+                    )
+                elif (expiry := case.open_round.expires_at) and expiry.timestamp() <= unix_time():
+                    await recorder.by_system(case.open_round, "expired")

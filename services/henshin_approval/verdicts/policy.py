@@ -1,6 +1,7 @@
 """Approval without a person, for actions whose playbook entry allows it."""
 
-from datetime import UTC, datetime, timedelta
+import asyncio
+from datetime import datetime, timedelta
 
 from pydantic import AwareDatetime
 
@@ -9,6 +10,7 @@ from henshin_contracts import Command, Notified, Playbook, Prepared, Reviewed
 from henshin_contracts.identity import address_key
 from henshin_contracts.message import Message, digest
 from henshin_runtime.app.service import Service
+from henshin_runtime.clock import utc_now
 from henshin_runtime.errors import Refused
 from henshin_runtime.stores.send_controls import RESTORE, StopSwitch
 from henshin_runtime.telemetry.tracing import event_envelope
@@ -57,11 +59,10 @@ class Policy:
         self._recent = service.bus.bucket("counters", Recent)
         self._setbacks = service.bus.bucket("controls", AutonomyReset)
         self._kept: dict[tuple[str, str], float] = {}
-        service.every(2)(self.keep_setbacks)
 
     async def approves(self, prepared: Prepared) -> str | None:
         """The rule under which policy approves the round, if one does."""
-        command, playbook, now = prepared.outcome, self._playbooks.current, datetime.now(UTC)
+        command, playbook, now = prepared.outcome, self._playbooks.current, utc_now()
         rule = rule_for(prepared, playbook, now)
         if rule is None or not isinstance(command, Command):
             return None
@@ -86,6 +87,18 @@ class Policy:
                 return rule
         await self._journal.append(declined)
         return None
+
+    async def wait_for_result(self, prepared: Prepared) -> None:
+        """Returns once `approves` has had its say on some replica, or after five seconds."""
+        if rule_for(prepared, self._playbooks.current, utc_now()) is None:
+            return
+        case, round = prepared.case, prepared.round
+        for _ in range(100):
+            if await self._journal.read(Reviewed, case, round) or await self._journal.read(
+                Notified, case, f"declined-{round}-policy"
+            ):
+                return
+            await asyncio.sleep(0.05)
 
     async def keep_setbacks(self) -> None:
         """Copies them to the bus: a view that is rebuilt after an erasure would not find them again."""

@@ -1,6 +1,5 @@
 """Records verdicts and resolutions: load the case, apply the rules, sign, append. The first one wins."""
 
-from datetime import UTC, datetime
 from typing import TypeVar
 
 from henshin_approval.cases.index import resolve_id_prefix
@@ -9,9 +8,10 @@ from henshin_contracts import Answer, Assigned, Case, Observed, Prepared, Refusa
 from henshin_contracts.events import Resolution, Verdict
 from henshin_contracts.requests import Proposal
 from henshin_runtime.bus.journal import Journal
+from henshin_runtime.clock import utc_now
 from henshin_runtime.errors import Refused
 from henshin_runtime.signing.verdicts import Signer
-from henshin_runtime.telemetry.tracing import event_envelope, span
+from henshin_runtime.telemetry.tracing import event_envelope, past_span, span
 from henshin_runtime.views.view import View
 
 T = TypeVar("T")
@@ -57,9 +57,7 @@ class VerdictRecorder:
     ) -> Reviewed:
         """A person's verdict. The caller has made sure that `by` is an approver."""
         case = await self.load(name)
-        prepared: Prepared = raise_if_refused(
-            rules.judge(case, digest, verdict, note, answer, datetime.now(UTC))
-        )
+        prepared: Prepared = raise_if_refused(rules.judge(case, digest, verdict, note, answer, utc_now()))
         first, ours = await self._record(prepared, verdict, by, note, answer, by_hand)
         return raise_if_refused(first if ours else rules.already_decided(first))
 
@@ -122,7 +120,9 @@ class VerdictRecorder:
         answer: Answer | None = None,
         by_hand: bool = False,
     ) -> tuple[Reviewed, bool]:
-        with span("verdict", {"henshin.verdict": verdict}, parent=prepared.traceparent):
+        # Which person it was is in the journal, where erasure and retention reach it.
+        about = {"henshin.verdict": verdict, "henshin.verdict.from": by.partition(":")[0]}
+        with span("verdict", about, parent=prepared.traceparent, case=prepared.case):
             event = self._signer.sign(
                 Reviewed(
                     **event_envelope(prepared.case),
@@ -136,4 +136,6 @@ class VerdictRecorder:
                 )
             )
             first = await self._journal.append(event)
+        if first == event and not by.startswith("policy:"):
+            past_span("wait for a person", prepared.traceparent, prepared.at, event.at)
         return first, first == event

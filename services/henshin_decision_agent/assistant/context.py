@@ -3,7 +3,6 @@
 import asyncio
 import secrets
 from collections.abc import Iterable
-from datetime import datetime
 from itertools import count
 from typing import Any, TypeVar
 from zoneinfo import ZoneInfo
@@ -17,6 +16,7 @@ from henshin_contracts.identity import address_key
 from henshin_decision_agent.model.masking import identifiers
 from henshin_decision_agent.model.session import ModelSession
 from henshin_runtime.app.service import Service
+from henshin_runtime.clock import utc_now
 from henshin_runtime.stores.assistant_chats import ChatTurn, Conversations, Note, Pending, Record
 from henshin_runtime.views.view import View
 
@@ -28,7 +28,7 @@ class AssistantContext:
         self.service, self.view = service, view
         self.snapshot = service.playbooks.snapshot
         self.playbook = self.snapshot.playbook
-        self.now = datetime.now(ZoneInfo(self.playbook.mailbox.timezone))
+        self.now = utc_now().astimezone(ZoneInfo(self.playbook.mailbox.timezone))
         self.by, self.thread, self.text = request.by, request.thread, request.text
         self.parts: list[Part] = []
         """All that has been shown so far."""

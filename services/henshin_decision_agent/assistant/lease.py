@@ -8,9 +8,8 @@ from contextlib import asynccontextmanager, suppress
 from henshin_contracts.message import Message
 from henshin_runtime.bus.connection import Bus
 from henshin_runtime.bus.jetstream import BusError
+from henshin_runtime.clock import timings
 from henshin_runtime.errors import Refused
-
-SECONDS = 20.0
 
 
 class Lease(Message):
@@ -22,6 +21,7 @@ class Lease(Message):
 async def lease(bus: Bus, key: str) -> AsyncIterator[None]:
     """Waits for its turn. Work whose lease cannot be renewed stops before another may take it."""
     leases, me, clock = bus.bucket("counters", Lease), secrets.token_hex(8), asyncio.get_running_loop().time
+    seconds = timings().workflow_lease
     # Each side times a silence by its own clock, so the replicas' clocks need not agree.
     seen, since = -1, clock()
     while True:
@@ -30,7 +30,7 @@ async def lease(bus: Bus, key: str) -> AsyncIterator[None]:
             break
         if revision != seen:
             seen, since = revision, clock()
-        if held and held.holder and clock() - since < SECONDS:
+        if held and held.holder and clock() - since < seconds:
             await asyncio.sleep(0.1)
         else:
             await leases.swap(key, Lease(holder=me), revision)
@@ -40,12 +40,12 @@ async def lease(bus: Bus, key: str) -> AsyncIterator[None]:
 
     async def renew(limit: asyncio.Timeout) -> None:
         while True:
-            await asyncio.sleep(SECONDS / 8)
+            await asyncio.sleep(seconds / 8)
             asked = clock()
             with suppress(BusError):
-                limit.reschedule(asked + 0.75 * SECONDS if await leases.change(key, next_beat) else asked)
+                limit.reschedule(asked + 0.75 * seconds if await leases.change(key, next_beat) else asked)
 
-    limit = asyncio.timeout(0.75 * SECONDS)
+    limit = asyncio.timeout(0.75 * seconds)
     renewing = asyncio.create_task(renew(limit))
     try:
         async with limit:

@@ -1,7 +1,9 @@
-"""The team's assistant. This file imports no model library, so `local` never loads one."""
+"""Passes `Consult` to the assistant. This file imports no model library, so `local` never loads one."""
 
 from collections.abc import AsyncIterator
 from typing import TYPE_CHECKING
+
+from faststream.nats import NatsRouter
 
 from henshin_contracts.chat import ChatReply, Consult
 from henshin_decision_agent.assistant.mail_index import MailIndex
@@ -27,18 +29,19 @@ def projections(environment: Environment) -> list[Projection]:
     return [] if ModelSettings.read(environment).model == LOCAL else [MailIndex(), Statistics()]
 
 
-def wire_assistant(
+def assistant_router(
     service: Service, view: View, connection: "Connection | None", daily_budget: DailyTokenBudget
-) -> None:
-    supervisor = None
+) -> NatsRouter:
+    router, supervisor = NatsRouter(), None
     if connection:
         from henshin_decision_agent.assistant.supervisor import Supervisor, standard_toolbox
 
         supervisor = Supervisor(service, view, connection, daily_budget, standard_toolbox())
 
-    @service.answers(Consult)
+    @router.subscriber(**service.answers(Consult))
     async def consult(request: Consult) -> AsyncIterator[ChatReply]:
         if supervisor is None:
             raise Refused("needs_a_model", NEEDS_A_MODEL)
-        async for reply in supervisor.answer(request):
-            yield reply
+        return supervisor.answer(request)
+
+    return router

@@ -97,7 +97,7 @@ class Decider:
         if self._training:
             await self._training.keep_up(snapshot, self._memory.corrections() if self._memory else ())
 
-    async def close(self) -> None:
+    async def aclose(self) -> None:
         if self.connection:
             await self.connection.aclose()
 

@@ -1,11 +1,11 @@
 """The real decider without a bus: it has no memory, no daily budget and no way to send."""
 
 from collections.abc import Awaitable, Callable
-from datetime import UTC, datetime
 
 from henshin_contracts import Choice, Deliberation, Mail, Snapshot
 from henshin_decision_agent.decide.decider import Decider
 from henshin_decision_agent.decide.question import Question
+from henshin_runtime.clock import utc_now
 from henshin_runtime.settings import Environment
 
 
@@ -17,6 +17,6 @@ def offline_decider(
 
     async def decide(mail: Mail) -> tuple[Choice, Deliberation]:
         question = Question(mail)
-        return await decider.decide(question, snapshot, decider.tools(question, snapshot, datetime.now(UTC)))
+        return await decider.decide(question, snapshot, decider.tools(question, snapshot, utc_now()))
 
     return decide

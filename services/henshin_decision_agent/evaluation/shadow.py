@@ -118,4 +118,4 @@ async def decide_again(
             for comparison in await asyncio.gather(*map(compare, cases[start : start + _AT_ONCE])):
                 yield comparison
     finally:
-        await decider.close()
+        await decider.aclose()

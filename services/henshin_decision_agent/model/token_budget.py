@@ -6,12 +6,13 @@ A replica takes a share by compare-and-set and spends from it, so most requests 
 import asyncio
 import secrets
 from contextlib import suppress
-from datetime import date, datetime
+from datetime import date
 from zoneinfo import ZoneInfo
 
 from henshin_contracts.message import Message
 from henshin_runtime.app.service import Service
 from henshin_runtime.bus.jetstream import BusError
+from henshin_runtime.clock import utc_now
 from henshin_runtime.errors import Refused
 
 
@@ -35,14 +36,13 @@ class DailyTokenBudget:
         self._turn = asyncio.Lock()
         self._day = date.min
         self._limit = self._held = self._used = 0
-        service.resources.push_async_callback(self._give_back)
 
     async def reserve(self, tokens: int) -> date:
         """Returns the day that the tokens count for. Raises `Refused` if it has too few left."""
         async with self._turn:
             playbook = self._playbooks.current
             day, limit = (
-                datetime.now(ZoneInfo(playbook.mailbox.timezone)).date(),
+                utc_now().astimezone(ZoneInfo(playbook.mailbox.timezone)).date(),
                 playbook.budgets.tokens_per_day,
             )
             if day != self._day:
@@ -63,7 +63,9 @@ class DailyTokenBudget:
         if day == self._day:
             self._used += used - reserved
 
-    async def _give_back(self) -> None:
+    async def aclose(self) -> None:
+        """Gives back what was set aside and not used."""
+
         def only_used(shares: Shares | None) -> Shares:
             return Shares(taken=(shares.taken if shares else {}) | {self._holder: self._used})
 

@@ -7,7 +7,7 @@ manifest's own attempts send nothing: they show why it waits, and how it ended.
 import asyncio
 from collections import Counter
 from collections.abc import Sequence
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 
 from henshin_contracts import (
     Claimed,
@@ -28,6 +28,7 @@ from henshin_executor.bulk.manifests import Manifests, counted
 from henshin_executor.send.caps import LEAD, Pace
 from henshin_executor.send.holds import AttemptResult, Gate
 from henshin_runtime.app.service import Service
+from henshin_runtime.clock import utc_now
 from henshin_runtime.errors import Later, Refused
 from henshin_runtime.signing.verdicts import Verifier
 from henshin_runtime.telemetry.tracing import event_envelope
@@ -96,7 +97,7 @@ class Fanout:
         held = await self._gate.hold(case, manifest)
         still_held = held and last and last.code == held.code
         if still_held and held and held.retry_at and not await self._journal.read(Claimed, case, attempt):
-            raise Later(min(held.retry_at, datetime.now(UTC) + 3 * _NAP))
+            raise Later(min(held.retry_at, utc_now() + 3 * _NAP))
         await self._claim(case, round, attempt, manifest.window.not_after)
         unopened = progress.opened < len(entries)
         if unopened and held is None:
@@ -118,7 +119,7 @@ class Fanout:
         last = await self._last_result(case)
         if last is None or last.result == "deferred":
             attempt = last.attempt + 1 if last else 1
-            await self._claim(case, round, attempt, datetime.now(UTC))
+            await self._claim(case, round, attempt, utc_now())
             await self._journal.append(
                 Settled(**event_envelope(case), attempt=attempt, round=round, **ending._asdict())
             )
@@ -168,7 +169,7 @@ class Fanout:
         start = progress.opened
         if start >= STEP:
             await self._wait_for_room(entries[start - STEP : start])
-        now, rate = datetime.now(UTC), self._playbooks.current.limits.bulk_sends_per_hour
+        now, rate = utc_now(), self._playbooks.current.limits.bulk_sends_per_hour
         granted, at = await self._pace.take(rate, min(STEP, len(entries) - start), now)
         if not granted:
             raise Later(min(at - LEAD / 2, now + _NAP))
@@ -220,7 +221,7 @@ class Fanout:
     ) -> dict[str, int]:
         """Raises `Later` until every member that was opened has ended."""
         tally = Counter(progress.tally if progress.attempt == attempt else {})
-        overdue = datetime.now(UTC) > manifest.window.not_after + _LAST_CALL
+        overdue = utc_now() > manifest.window.not_after + _LAST_CALL
         nap = 0.0
         for entry in opened[tally.total() : tally.total() + _TALLY_STEP]:
             end = await self._end(entry)

@@ -2,9 +2,10 @@
 
 from datetime import datetime
 
-from henshin_contracts import Choice, Decided, Mail, Playbook, Received, Refusal, Scope, Signal, Window
+from henshin_contracts import Choice, Decided, Mail, Playbook, Received, Refusal, Scope, Signal
 from henshin_contracts.identity import idempotency_key
 from henshin_contracts.playbook import Action
+from henshin_executor.send.holds import check_window
 
 
 def check_decision(decided: Decided, received: Received, current: Playbook, now: datetime) -> Refusal | None:
@@ -66,13 +67,6 @@ def check_fields(choice: Choice, action: Action) -> Refusal | None:
 def check_trace(decided: Decided, received: Received) -> Refusal | None:
     if decided.trace != received.trace_id:
         return Refusal(code="trace_id_mismatch", reason="The decision does not carry its case's trace id.")
-    return None
-
-
-def check_window(window: Window, now: datetime) -> Refusal | None:
-    if now >= window.not_after or window.not_before >= window.not_after:
-        reason = f"The decision was valid until {window.not_after:%Y-%m-%d %H:%M %Z}, so it is not sent."
-        return Refusal(code="window_closed", reason=reason)
     return None
 
 

@@ -1,6 +1,8 @@
 """Writes each round's `prepared`: from a decision, a person's answer, or an expiry."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
+
+from opentelemetry.trace import get_current_span
 
 from henshin_contracts import (
     ESCALATE,
@@ -30,10 +32,11 @@ from henshin_executor.prepare.commands import BY_HAND, CommandBuilder, RenderReq
 from henshin_executor.prepare.recipients import Recipient, resolve
 from henshin_executor.prepare.rendering import one_line
 from henshin_runtime.app.service import Service
+from henshin_runtime.clock import utc_now
 from henshin_runtime.errors import Refused
 from henshin_runtime.playbook.hours import after_open_time
 from henshin_runtime.sources import Sources
-from henshin_runtime.telemetry.tracing import event_envelope
+from henshin_runtime.telemetry.tracing import event_envelope, span
 
 
 class RoundPreparer:
@@ -45,6 +48,10 @@ class RoundPreparer:
         self.manifests = Manifests(service.bus, self._builder)
 
     async def decision(self, decided: Decided) -> None:
+        with span("prepare", case=decided.case):
+            await self._decision(decided)
+
+    async def _decision(self, decided: Decided) -> None:
         received = await self._journal.require(Received, decided.case)
         choice = decided.choice
         outcome: Outcome
@@ -52,7 +59,7 @@ class RoundPreparer:
             outcome = Escalation(code="escalated", reason=choice.reason)
         elif choice.action == NO_REPLY:
             outcome = NoReply(reason=choice.reason)
-        elif refusal := checks.check_decision(decided, received, self._playbooks.current, datetime.now(UTC)):
+        elif refusal := checks.check_decision(decided, received, self._playbooks.current, utc_now()):
             outcome = refusal
         elif await self._frozen_before(decided.case, decided.round, decided.scope):
             return
@@ -83,12 +90,18 @@ class RoundPreparer:
                 scope = (await self._journal.require(Decided, prepared.case, 1)).scope
             if await self._frozen_before(prepared.case, prepared.round + 1, scope):
                 return
-            outcome = await self._answer(received, scope, prepared, reviewed.answer, reviewed.at)
-            reason = f"The answer of {reviewed.by}."
-            await self._write(prepared.case, prepared.round + 1, outcome, reason, reviewed.by, prepared.flags)
+            with span("prepare", case=prepared.case):
+                outcome = await self._answer(received, scope, prepared, reviewed.answer, reviewed.at)
+                reason = f"The answer of {reviewed.by}."
+                await self._write(
+                    prepared.case, prepared.round + 1, outcome, reason, reviewed.by, prepared.flags
+                )
 
     async def reopen(self, prepared: Prepared, outcome: Escalation | Refusal) -> None:
-        await self._write(prepared.case, prepared.round + 1, outcome, outcome.reason, "rule", prepared.flags)
+        with span("prepare", case=prepared.case):
+            await self._write(
+                prepared.case, prepared.round + 1, outcome, outcome.reason, "rule", prepared.flags
+            )
 
     async def _frozen_before(self, case: str, round: int, scope: Scope) -> bool:
         """A replay must not store the mails of a list again, least of all an erased person's."""
@@ -180,6 +193,7 @@ class RoundPreparer:
         self, case: str, round: int, outcome: Outcome, reason: str, author: str, flags: tuple[str, ...]
     ) -> None:
         playbook, now = self._playbooks.current, event_envelope(case)
+        get_current_span().set_attributes({"henshin.round": round, "henshin.outcome": outcome.type})
         expires_at = None
         if not isinstance(outcome, Escalation | Refusal):
             patience = timedelta(hours=playbook.limits.approval_hours)

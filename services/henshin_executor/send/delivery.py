@@ -6,7 +6,7 @@ retried, because the mail may be out.
 
 import asyncio
 import secrets
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from itertools import count
 
 from prometheus_client import Counter
@@ -18,16 +18,13 @@ from henshin_executor.send.mime import compose
 from henshin_executor.send.smtp import Smtp
 from henshin_runtime.bus.connection import Bus
 from henshin_runtime.bus.jetstream import BusError
+from henshin_runtime.clock import timings, utc_now
 from henshin_runtime.errors import Later, Refused
 from henshin_runtime.mailboxes import Folder
 from henshin_runtime.signing.verdicts import Verifier
 from henshin_runtime.telemetry.logs import log
-from henshin_runtime.telemetry.tracing import event_envelope
+from henshin_runtime.telemetry.tracing import event_envelope, span
 
-CLAIM = timedelta(seconds=60)
-# DATA starts only in this first part of a claim, so that its answer can come before the deadline.
-PREPARATION = CLAIM / 2
-BACKOFF = (2, 10, 30, 120, 600, 1800)
 INTERRUPTED = AttemptResult("deferred", "interrupted", "The bus did not answer before the send.")
 
 ATTEMPTS = Counter("henshin_send_attempts", "Attempts to send, by result", ["result"])
@@ -84,12 +81,18 @@ class Delivery:
         case, round, command, _ = approved
         now = event_envelope(case)
         ours = Claimed(
-            **now, attempt=attempt, round=round, nonce=secrets.token_hex(16), deadline=now["at"] + CLAIM
+            **now,
+            attempt=attempt,
+            round=round,
+            nonce=secrets.token_hex(16),
+            deadline=now["at"] + timedelta(seconds=timings().claim),
         )
         claim = await self._journal.append(ours)
         if claim.nonce == ours.nonce:
-            ending, copy = (forced, "") if forced else await self._send(claim, approved)
-            settled = await self._settle(claim, ending, copy)
+            with span("send", {"henshin.attempt": attempt}, case=case) as current:
+                ending, copy = (forced, "") if forced else await self._send(claim, approved)
+                current.set_attributes({"henshin.result": ending.result, "henshin.code": ending.code})
+                settled = await self._settle(claim, ending, copy)
             if settled.result != ending.result:
                 # The claim ran out meanwhile, and another executor has already put the doubt to a person.
                 detail = {"result": ending.result}
@@ -110,7 +113,8 @@ class Delivery:
     async def _send(self, claim: Claimed, approved: Approved) -> tuple[AttemptResult, str]:
         """Always ends in a result: an error before DATA means that nothing was sent."""
         command, copy = approved.command, ""
-        last_moment = claim.at + PREPARATION
+        # DATA starts only in the first half of a claim, so that its answer can come before the deadline.
+        last_moment = claim.at + (claim.deadline - claim.at) / 2
 
         async def last_look() -> AttemptResult | None:
             try:
@@ -120,7 +124,7 @@ class Delivery:
                 return INTERRUPTED
 
         try:
-            async with asyncio.timeout((last_moment - datetime.now(UTC)).total_seconds()):
+            async with asyncio.timeout((last_moment - utc_now()).total_seconds()):
                 if held := await self._gate.first_look(approved, retry=claim.attempt > 1):
                     return held, ""
                 contents = [await self._files.get(claim.case, one.file) for one in command.attachments]
@@ -136,8 +140,9 @@ class Delivery:
         if ending.result == "unknown":
             ending = await self._reconcile(command, ending.reason)
         elif ending.result == "deferred" and ending.retry_at is None:
-            delay = timedelta(seconds=BACKOFF[min(claim.attempt, len(BACKOFF)) - 1])
-            ending = ending._replace(retry_at=datetime.now(UTC) + delay)
+            backoff = timings().send_backoff
+            delay = timedelta(seconds=backoff[min(claim.attempt, len(backoff)) - 1])
+            ending = ending._replace(retry_at=utc_now() + delay)
         return ending, copy
 
     async def _settle(self, claim: Claimed, ending: AttemptResult, copy: str = "") -> Settled:
@@ -163,7 +168,7 @@ class Delivery:
         """Returns when the next attempt is due. While the same hold lasts, no attempt is spent on it."""
         if await self._journal.read(Claimed, deferred.case, deferred.attempt + 1):
             return
-        now, command = datetime.now(UTC), approved.command
+        now, command = utc_now(), approved.command
         held = await self._gate.hold(deferred.case, command, approved.parent) or self._gate.capped(approved)
         if held and held.result == "withheld":
             return

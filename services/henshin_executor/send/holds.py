@@ -1,15 +1,15 @@
 """The last look before a send: what has changed since the verdict."""
 
 import asyncio
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from henshin_contracts import Command, Manifest, Observed, Playbook
+from henshin_contracts import Command, Manifest, Observed, Playbook, Refusal, Window
 from henshin_contracts.events import Result
 from henshin_contracts.transitions import WITHDRAWAL_REASONS
-from henshin_executor.prepare.checks import check_window
 from henshin_executor.send.caps import HourlyCap
 from henshin_runtime.bus.connection import Bus
+from henshin_runtime.clock import utc_now
 from henshin_runtime.playbook.hours import next_open
 from henshin_runtime.playbook.store import Playbooks
 from henshin_runtime.stores.send_controls import StopSwitch, Suppressions
@@ -34,6 +34,13 @@ class Approved(NamedTuple):
     command: Command
     parent: str = ""
     """The manifest's case, for a member."""
+
+
+def check_window(window: Window, now: datetime) -> Refusal | None:
+    if now >= window.not_after or window.not_before >= window.not_after:
+        reason = f"The decision was valid until {window.not_after:%Y-%m-%d %H:%M %Z}, so it is not sent."
+        return Refusal(code="window_closed", reason=reason)
+    return None
 
 
 def by_the_clock(outcome: Command | Manifest, playbook: Playbook, now: datetime) -> AttemptResult | None:
@@ -125,7 +132,7 @@ class Gate:
 
 
 def _now() -> datetime:
-    return datetime.now(UTC)
+    return utc_now()
 
 
 def _capped(cap: int) -> AttemptResult:

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
-from datetime import UTC, datetime
+from datetime import datetime
 
 import aiosmtplib
 from aiosmtplib import SMTP, SMTPResponseException
@@ -12,6 +12,7 @@ from opentelemetry.trace import SpanKind
 from henshin_contracts import Command
 from henshin_executor.send.holds import AttemptResult
 from henshin_executor.send.mime import on_the_wire
+from henshin_runtime.clock import timings, utc_now
 from henshin_runtime.errors import Refused
 from henshin_runtime.mailboxes.oauth import Tokens
 from henshin_runtime.mailboxes.servers import read_server
@@ -22,14 +23,12 @@ _MICROSOFT = ("smtp.office365.com", "smtp-mail.outlook.com")
 _GOOGLE = ("smtp.gmail.com", "smtp.googlemail.com")
 _NOT_SIGNED_IN = 530
 _KEEP_SECONDS = 60
-# A kept connection that a firewall has forgotten says nothing at all.
-_STALE_SECONDS = 5
 # A backlog must not try a wrong password once for each mail, which gets an account locked.
 LOGIN_PAUSE = 10
 
 
 def _seconds_until(moment: datetime) -> float:
-    return (moment - datetime.now(UTC)).total_seconds()
+    return (moment - utc_now()).total_seconds()
 
 
 class Smtp:
@@ -42,7 +41,7 @@ class Smtp:
         self._login_refused = ("", 0.0)
         self.files_sent_mail = self._server.host in _MICROSOFT + _GOOGLE
 
-    async def close(self) -> None:
+    async def aclose(self) -> None:
         while self._kept:
             self._kept.pop()[0].close()
 
@@ -126,7 +125,7 @@ class Smtp:
             client = self._kept.pop()[0]
             try:
                 if client.is_connected:
-                    async with asyncio.timeout(_STALE_SECONDS):
+                    async with asyncio.timeout(timings().smtp_stale):
                         return await self._mail(client, sender, utf8)
             except (aiosmtplib.SMTPException, OSError):
                 # Sessions also end by age or by their count of mails. A new one gets the true answer.

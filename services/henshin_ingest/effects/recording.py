@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Mapping
-from datetime import UTC, datetime
 
 from henshin_contracts import Case, Erased, Observed, Resolved, Settled
 from henshin_contracts.events import Effect
 from henshin_contracts.message import Scalar
 from henshin_ingest.effects.clicks import scanner_sign
 from henshin_runtime.bus.connection import Bus
+from henshin_runtime.clock import utc_now
 from henshin_runtime.errors import Refused
 from henshin_runtime.signing.links import UnsubscribeLink
 from henshin_runtime.stores.send_controls import Suppression, Suppressions
@@ -28,7 +28,7 @@ class Effects:
             return
         sends: list[Settled | Resolved] = [one for one in case.all(Settled) if one.result == "sent"]
         sends += [one for one in case.all(Resolved) if one.resolution == "was_sent"]
-        sign = scanner_sign(method, headers, datetime.now(UTC) - sends[0].at if sends else None)
+        sign = scanner_sign(method, headers, utc_now() - sends[0].at if sends else None)
         detail: dict[str, Scalar] = {"scanner": bool(sign), "expired": expired}
         if sign:
             detail["sign"] = sign
@@ -43,7 +43,7 @@ class Effects:
 
         def unsubscribed(old: Suppression | None) -> Suppression:
             if old is None:
-                return Suppression(causes={"unsubscribe": link.case}, at=datetime.now(UTC))
+                return Suppression(causes={"unsubscribe": link.case}, at=utc_now())
             causes = {**old.causes, "unsubscribe": old.causes.get("unsubscribe", link.case)}
             return old.model_copy(update={"causes": causes})
 

@@ -1,7 +1,6 @@
 """The routes that links in mail lead to."""
 
 from contextlib import suppress
-from datetime import UTC, datetime
 from functools import cache
 
 from fastapi import Request, Response
@@ -14,6 +13,7 @@ from henshin_ingest.effects.recording import Effects
 from henshin_ingest.web.deadline import bus_deadline, published
 from henshin_ingest.web.pages import PRIVATE, page
 from henshin_runtime.app.service import Service
+from henshin_runtime.clock import utc_now
 from henshin_runtime.errors import Refused
 from henshin_runtime.i18n import Translator, browser_language
 from henshin_runtime.signing.links import ACTION_PATH, UNSUBSCRIBE_PATH, Links
@@ -49,7 +49,7 @@ def add_link_routes(service: Service) -> None:
             return notice(request, "unavailable", 503)
         if link is None:
             return notice(request, "invalid", 404)
-        expired = link.expires <= datetime.now(UTC)
+        expired = link.expires <= utc_now()
 
         async def record() -> None:
             try:
@@ -77,6 +77,6 @@ def add_link_routes(service: Service) -> None:
             return notice(request, "unavailable", 503)
         return notice(request, "unsubscribed")
 
-    service.check("links", has_secret)
+    service.health.checks["links"] = has_secret
     service.http.add_route(f"{ACTION_PATH}/{{token}}", follow, ["GET"])
     service.http.add_route(f"{UNSUBSCRIBE_PATH}/{{token}}", unsubscribe, ["GET", "POST"])

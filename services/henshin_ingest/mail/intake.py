@@ -8,14 +8,15 @@ from contextlib import suppress
 
 from henshin_contracts import Erased, FollowUp, Mail, Received, Unreadable
 from henshin_contracts.identity import case_id
-from henshin_contracts.requests import Accepted, StartFollowUp
+from henshin_contracts.requests import Accepted, StartFollowUp, Submit
 from henshin_ingest.mail.bounces import Bounces
 from henshin_ingest.mail.threads import Threads
 from henshin_ingest.reading import read_mail
 from henshin_runtime.bus.connection import Bus
+from henshin_runtime.bus.files import UPLOADS
 from henshin_runtime.errors import Refused
 from henshin_runtime.playbook.store import Playbooks
-from henshin_runtime.telemetry.tracing import event_envelope, span
+from henshin_runtime.telemetry.tracing import CASE, event_envelope, span
 
 # Up to this many bytes, reading takes too little time to be worth a thread.
 _SMALL = 16 * 1024
@@ -30,8 +31,15 @@ class Intake:
         self._bounces = Bounces(bus)
         self._one_large_mail = asyncio.Lock()
 
+    async def submitted(self, request: Submit) -> Accepted:
+        if not request.upload:
+            return await self.mail(request.raw)
+        accepted = await self.mail(await self._files.get(UPLOADS, request.upload))
+        await self._files.delete(UPLOADS, request.upload)
+        return accepted
+
     async def mail(self, raw: bytes) -> Accepted:
-        with span("receive mail"):
+        with span("receive mail") as current:
             mailbox = self._playbooks.current.mailbox
             if len(raw) <= _SMALL:
                 reading = read_mail(raw, mailbox)
@@ -39,6 +47,7 @@ class Intake:
                 async with self._one_large_mail:
                     reading = await asyncio.to_thread(read_mail, raw, mailbox)
             mail, case = reading.mail, reading.case
+            current.set_attributes({CASE: case, "henshin.kind": mail.kind})
             thread = await self._threads.find(mail)
             async with self._threads.turn(thread):
                 try:

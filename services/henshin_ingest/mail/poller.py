@@ -3,14 +3,15 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from functools import partial
 
 from henshin_contracts import Unreadable
 from henshin_contracts.requests import Accepted
 from henshin_ingest.mail.colleague_replies import Colleagues
-from henshin_runtime.app.service import Service
+from henshin_runtime.bus.connection import Bus
 from henshin_runtime.bus.jetstream import BusError
 from henshin_runtime.errors import Refused
-from henshin_runtime.mailboxes import Folder, inbox_folder, sent_folder
+from henshin_runtime.mailboxes import Folder
 from henshin_runtime.mailboxes.imap import Imap
 from henshin_runtime.stores.inbox_health import note_inbox
 from henshin_runtime.telemetry.logs import log
@@ -19,44 +20,49 @@ _LONGEST_PAUSE = 60
 _HEAD_START = 30
 
 
-def follow_mailbox(service: Service, accept: Callable[[bytes], Awaitable[Accepted]]) -> None:
-    bus = service.bus
-    inbox, sent = inbox_folder(service.environment), sent_folder(service.environment)
-    for folder in filter(None, (inbox, sent)):
-        service.resources.push_async_callback(folder.close)
-    colleagues = Colleagues(bus) if isinstance(sent, Imap) else None
-    sent_was_read = asyncio.Event()
+class MailboxPoller:
+    def __init__(
+        self,
+        bus: Bus,
+        inbox: Folder | None,
+        sent: Folder | None,
+        accept: Callable[[bytes], Awaitable[Accepted]],
+    ) -> None:
+        self._bus, self._inbox, self._accept = bus, inbox, accept
+        # Only IMAP shows what colleagues have sent.
+        self._sent = sent if isinstance(sent, Imap) else None
+        if self._sent:
+            self._sent.since = inbox.since if isinstance(inbox, Imap) else None
+        self._colleagues = Colleagues(bus)
+        self._sent_was_read = asyncio.Event()
 
-    async def take(raw: bytes) -> None:
-        accepted = await accept(raw)
-        if colleagues and accepted.kind == "human":
-            with suppress(Unreadable):
-                await colleagues.arrived(accepted.case)
-
-    @service.background
-    async def follow_inbox() -> None:
+    async def follow_inbox(self) -> None:
+        bus, inbox = self._bus, self._inbox
         if inbox is None:
             return await note_inbox(bus, "")
-        if colleagues:
+        if self._sent:
             # Otherwise policy could answer a backlog that colleagues have dealt with.
             with suppress(TimeoutError):
                 async with asyncio.timeout(_HEAD_START):
-                    await sent_was_read.wait()
-        return await _follow(inbox, lambda: inbox.poll(bus, take), lambda trouble: note_inbox(bus, trouble))
+                    await self._sent_was_read.wait()
+        return await _follow(inbox, partial(inbox.poll, bus, self._take), partial(note_inbox, bus))
 
-    if colleagues and isinstance(sent, Imap):
-        sent.since = inbox.since if isinstance(inbox, Imap) else None
-
+    async def follow_sent(self) -> None:
         async def tried(_: str) -> None:
-            sent_was_read.set()
+            self._sent_was_read.set()
 
-        async def take_sent(header: bytes) -> None:
+        if sent := self._sent:
+            await _follow(sent, partial(sent.poll, self._bus, self._take_sent, headers_only=True), tried)
+
+    async def _take(self, raw: bytes) -> None:
+        accepted = await self._accept(raw)
+        if self._sent and accepted.kind == "human":
             with suppress(Unreadable):
-                await colleagues.sent(header)
+                await self._colleagues.arrived(accepted.case)
 
-        @service.background
-        async def follow_sent() -> None:
-            await _follow(sent, lambda: sent.poll(bus, take_sent, headers_only=True), tried)
+    async def _take_sent(self, header: bytes) -> None:
+        with suppress(Unreadable):
+            await self._colleagues.sent(header)
 
 
 async def _follow(

@@ -2,7 +2,6 @@
 
 import asyncio
 import re
-import time
 from collections.abc import Awaitable, Callable
 from typing import Annotated
 
@@ -21,6 +20,7 @@ from henshin_ingest.triggers.signals import Signals
 from henshin_ingest.web.deadline import bus_deadline, published
 from henshin_ingest.web.pages import page
 from henshin_runtime.app.service import Service
+from henshin_runtime.clock import unix_time
 from henshin_runtime.errors import Refused
 from henshin_runtime.settings import SettingsGroup
 
@@ -71,7 +71,7 @@ def add_api(service: Service) -> None:
     @route("POST", "/v1/events/{trigger}")
     async def event(request: Request) -> Response:
         body = await _body(request)
-        header = credentials.check(request.headers, body, time.time())
+        header = credentials.check(request.headers, body, unix_time())
         name = request.path_params["trigger"]
         trigger = published(service).triggers.get(name)
         if trigger is None or trigger.cron:
@@ -92,7 +92,7 @@ def add_api(service: Service) -> None:
     @route("POST", "/v1/cases/{case}/effects")
     async def effect(request: Request) -> Response:
         body = await _body(request)
-        credentials.check(request.headers, body, time.time())
+        credentials.check(request.headers, body, unix_time())
         detail = payload.pick(_EFFECT_FIELDS, payload.parse(body))
         if not re.fullmatch(openapi.EFFECT_NAME, str(detail["name"])):
             raise BadField("name", "name must be up to 60 of a-z, 0-9 and _, such as order_paid.")

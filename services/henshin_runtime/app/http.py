@@ -1,38 +1,14 @@
-"""A service's HTTP port: health, metrics and its own routes."""
+"""Serves a service's HTTP port beside its broker."""
 
 import asyncio
 import socket
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator
 from contextlib import AbstractContextManager, asynccontextmanager, nullcontext, suppress
 
 import uvicorn
-from fastapi import FastAPI, Response
-from fastapi.responses import JSONResponse
-from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from fastapi import FastAPI
 
 from henshin_runtime.errors import Misconfigured
-
-
-def health_routes(service: str, troubles: Callable[[], Awaitable[dict[str, str]]]) -> FastAPI:
-    # FastAPI's own documentation pages load scripts from a CDN.
-    app = FastAPI(title=f"Henshin {service}", docs_url=None, redoc_url=None, openapi_url=None)
-
-    @app.get("/healthz", include_in_schema=False)
-    async def alive() -> dict[str, str]:
-        return {"service": service}
-
-    @app.get("/readyz", include_in_schema=False)
-    async def ready() -> Response:
-        found = await troubles()
-        return JSONResponse({"ready": not found, "troubles": found}, 503 if found else 200)
-
-    @app.get("/metrics", include_in_schema=False)
-    async def metrics() -> Response:
-        # The checks also refresh the gauges.
-        await troubles()
-        return Response(generate_latest(), media_type=CONTENT_TYPE_LATEST)
-
-    return app
 
 
 class _Server(uvicorn.Server):

@@ -13,11 +13,10 @@ from henshin_runtime.bus.buckets import Bucket, BucketName, T
 from henshin_runtime.bus.files import Files
 from henshin_runtime.bus.jetstream import Stream
 from henshin_runtime.bus.journal import Journal
+from henshin_runtime.clock import timings
 from henshin_runtime.errors import Misconfigured
 from henshin_runtime.settings import Settings
 from henshin_runtime.telemetry.logs import log
-
-PATIENCE = 10.0
 
 
 class Bus:
@@ -73,7 +72,7 @@ async def operator(settings: Settings) -> AsyncIterator[Bus]:
     """The bus for a command, which gives up on it after ten seconds."""
     bus = Bus(settings, "cli")
     try:
-        await asyncio.wait_for(bus.connect(), PATIENCE)
+        await asyncio.wait_for(bus.connect(), timings().bus_timeout)
     except (TimeoutError, nats.errors.Error, OSError) as error:
         raise Misconfigured(
             f"Cannot reach the bus at {bus.address} ({bus.trouble or error}). "

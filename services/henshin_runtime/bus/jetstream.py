@@ -127,3 +127,10 @@ class Stream:
                 return None
             raise
         return Stored(message["subject"], message["seq"], base64.b64decode(message.get("data", "")))
+
+
+def sequences(message: Msg) -> tuple[int, int, int]:
+    """A pulled message's place in the stream and in the consumer, and how many more are pending."""
+    tokens = message.reply.split(".")
+    first = 5 if len(tokens) == 9 else 7
+    return int(tokens[first]), int(tokens[first + 1]), int(tokens[first + 3])

@@ -4,8 +4,6 @@ import asyncio
 from itertools import count
 from typing import TypeVar, cast
 
-from opentelemetry.trace import SpanKind
-
 from henshin_contracts import (
     Case,
     Claimed,
@@ -24,7 +22,6 @@ from henshin_contracts import (
 from henshin_contracts.transitions import WITHDRAWALS
 from henshin_runtime.bus.jetstream import Stream
 from henshin_runtime.errors import Refused
-from henshin_runtime.telemetry.tracing import messaging, span
 
 E = TypeVar("E", bound=Event)
 
@@ -36,12 +33,10 @@ class Journal:
 
     async def append(self, event: E) -> E:
         """Returns what the slot holds afterwards: `event`, or the one that came first."""
-        destination = f"{self.prefix}.{event.name}"
         subject = event_subject(self.prefix, event.name, event.case, event.slot)
-        with span(f"send {destination}", messaging("send", destination, event.case), kind=SpanKind.PRODUCER):
-            if await self.stream.put(subject, event.model_dump_json().encode()):
-                return event
-            return await self.require(type(event), event.case, event.slot)
+        if await self.stream.put(subject, event.model_dump_json().encode()):
+            return event
+        return await self.require(type(event), event.case, event.slot)
 
     async def read(self, kind: type[E], case: str, slot: str | int = 0) -> E | None:
         stored = await self.stream.get(event_subject(self.prefix, kind.name, case, slot))

@@ -6,9 +6,9 @@ from henshin_contracts.subjects import READS
 from henshin_runtime.bus.buckets import BUCKETS
 from henshin_runtime.bus.connection import Bus
 from henshin_runtime.bus.jetstream import BusError, Stream
+from henshin_runtime.clock import timings
 
 SECOND = 10**9
-ACK_WAIT = 10
 NO_STREAM = 10059
 NO_CONSUMER = 10014
 
@@ -57,7 +57,7 @@ async def create_consumer(bus: Bus, durable: str, kind: type[Event]) -> None:
         "filter_subject": event_subject(bus.prefix, kind.name),
         "deliver_policy": "all",
         "ack_policy": "explicit",
-        "ack_wait": ACK_WAIT * SECOND,
+        "ack_wait": int(timings().ack_wait * SECOND),
         # The server drops a message silently at max_deliver, and waiting messages count against
         # max_ack_pending, where they would block fresh ones.
         "max_deliver": -1,

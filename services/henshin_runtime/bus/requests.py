@@ -6,25 +6,24 @@ one bus message goes in pieces.
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import nats.errors
-from nats.aio.msg import Msg
-from pydantic import ValidationError
 
 from henshin_contracts import Refusal, Unreadable
 from henshin_contracts.message import Message
 from henshin_contracts.requests import Request
 from henshin_contracts.subjects import request_subject
-from henshin_runtime.bus.connection import PATIENCE, Bus
+from henshin_runtime.bus.connection import Bus
 from henshin_runtime.bus.jetstream import MAX_BYTES, BusError, header
 from henshin_runtime.errors import Refused
 from henshin_runtime.telemetry.logs import log
 
 R = TypeVar("R", bound=Message)
 
+PATIENCE = 10.0
 _FRAME = "Henshin-Frame"
 
 
@@ -73,17 +72,15 @@ async def replies(bus: Bus, request: Request[R], *, patience: float = PATIENCE) 
             await inbox.unsubscribe()
 
 
-async def answer(
-    bus: Bus, message: Msg, kind: type[Request[Any]], handler: Callable[[Any], AsyncIterator[Message]]
-) -> None:
+async def answer(bus: Bus, inbox: str, kind: type[Request[Any]], answers: AsyncIterator[Message]) -> None:
     # A reply subject can steer the server's own messages onto any subject, past permissions. Those
     # never carry an inbox to answer to.
-    if not message.reply.startswith("_INBOX."):
+    if not inbox.startswith("_INBOX."):
         return
 
     async def send(frame: str, data: bytes = b"") -> None:
         with suppress(nats.errors.Error):
-            await bus.client.publish(message.reply, data, headers={_FRAME: frame})
+            await bus.client.publish(inbox, data, headers={_FRAME: frame})
 
     async def keep_alive() -> None:
         while True:
@@ -92,7 +89,7 @@ async def answer(
 
     alive = asyncio.create_task(keep_alive())
     try:
-        async for reply in handler(_parse(kind, message.data)):
+        async for reply in answers:
             data = reply.model_dump_json().encode()
             while len(data) > MAX_BYTES:
                 await send("piece", data[:MAX_BYTES])
@@ -103,15 +100,6 @@ async def answer(
         await send("refused", _refusal(kind, error).model_dump_json().encode())
     finally:
         alive.cancel()
-
-
-def _parse(kind: type[Request[Any]], data: bytes) -> Request[Any]:
-    try:
-        return kind.model_validate_json(data)
-    except ValidationError as error:
-        fault = error.errors(include_input=False)[0]
-        where = ".".join(map(str, fault["loc"])) or "body"
-        raise Refused("bad_request", f"The request's {where} is not valid: {fault['msg']}.") from None
 
 
 def _refusal(kind: type[Request[Any]], error: Exception) -> Refusal:

@@ -1,6 +1,7 @@
 """Adapters for the places where mail arrives and where sent mail can be looked up."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import AsyncExitStack, asynccontextmanager
 from typing import Protocol
 
 from henshin_runtime.bus.connection import Bus
@@ -51,3 +52,11 @@ def _folder(environment: Environment, setting: str, option: str, *, default: str
     if server.options.get("copy", "yes") not in ("yes", "no"):
         raise Misconfigured(f"{setting} is not valid: write ?copy=yes or ?copy=no.")
     return Imap(server, Tokens(Settings.read(environment).data, setting), folder=server.path or default)
+
+
+@asynccontextmanager
+async def closing_folders(*folders: Folder | None) -> AsyncIterator[None]:
+    async with AsyncExitStack() as stack:
+        for folder in filter(None, folders):
+            stack.push_async_callback(folder.close)
+        yield

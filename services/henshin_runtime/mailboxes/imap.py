@@ -2,21 +2,19 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from datetime import UTC, date, datetime, timedelta
+from datetime import date, datetime, timedelta
 from email.parser import BytesHeaderParser
 from functools import partial
 
 from henshin_contracts.message import digest
 from henshin_runtime.bus.connection import Bus
+from henshin_runtime.clock import timings, utc_now
 from henshin_runtime.errors import Misconfigured, Refused
 from henshin_runtime.mailboxes.imap_cursor import Cursor, advanced_cursor, starting_cursor
 from henshin_runtime.mailboxes.imap_session import Client, Session
 from henshin_runtime.mailboxes.oauth import Tokens
 from henshin_runtime.mailboxes.servers import Server
 
-# Renewing IDLE this often also finds a connection that died in silence.
-IDLE_SECONDS = 60
-POLL_SECONDS = 10
 # One byte more than ingest reads, so a larger mail becomes an escalated case without being held whole.
 LARGEST = 50 * 2**20 + 1
 _BATCH_MAILS = 50
@@ -35,7 +33,7 @@ class Imap:
             self.since = None if since is None else date.fromisoformat(since)
         except ValueError:
             raise Misconfigured(f"{server.setting} is not valid: write ?since=YYYY-MM-DD.") from None
-        if self.since and not date(1970, 1, 1) <= self.since <= datetime.now(UTC).date():
+        if self.since and not date(1970, 1, 1) <= self.since <= utc_now().date():
             raise Misconfigured(f"{server.setting} is not valid: ?since= must be from 1970 to today (UTC).")
         self.server = server
         self._folder = folder
@@ -54,7 +52,7 @@ class Imap:
     async def poll(
         self, bus: Bus, take: Callable[[bytes], Awaitable[object]], *, headers_only: bool = False
     ) -> None:
-        cursors, began = bus.bucket("cursors", Cursor), datetime.now(UTC)
+        cursors, began = bus.bucket("cursors", Cursor), utc_now()
         # The cursor comes first, so that it is never newer than our view of the folder.
         stored, revision = await cursors.entry(self._key)
         validity, last_uid = self._seen = await self._session.run(self._open)
@@ -80,8 +78,8 @@ class Imap:
         return None
 
     async def wait(self) -> None:
-        if not await self._session.run(self._idle):
-            await asyncio.sleep(POLL_SECONDS)
+        if not await self._session.run(partial(self._idle, timings().imap_idle)):
+            await asyncio.sleep(timings().imap_poll)
 
     async def find(self, message_id: str) -> bytes | None:
         def work(client: Client) -> bytes | None:
@@ -170,13 +168,13 @@ class Imap:
                 return uid
         return None
 
-    def _idle(self, client: Client) -> bool:
+    def _idle(self, seconds: float, client: Client) -> bool:
         """Returns at news, or after a while. False where the server cannot push."""
         if not client.has_capability("IDLE"):
             return False
         if self._open(client) == self._seen:
             client.idle()
             if not client.idle_check(0):
-                client.idle_check(IDLE_SECONDS)
+                client.idle_check(seconds)
             client.idle_done()
         return True

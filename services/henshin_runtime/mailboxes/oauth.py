@@ -9,7 +9,6 @@ import hashlib
 import os
 import secrets
 import tempfile
-import time
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -19,13 +18,13 @@ import httpx
 from pydantic import Field, ValidationError
 
 from henshin_contracts.message import Message
+from henshin_runtime.clock import timings, unix_time
 from henshin_runtime.errors import Misconfigured, Refused
 from henshin_runtime.telemetry.logs import log
 
 GRANT = "keys/mailbox/oauth.json"
 # Nothing listens there. The person copies the address from the browser, which may be on another machine.
 _REDIRECT = "http://localhost:8399"
-_MARGIN = 120
 
 
 class Provider(NamedTuple):
@@ -143,7 +142,7 @@ class Tokens:
 
     async def current(self) -> str:
         async with self._renewing:
-            if time.time() >= self._good_until:
+            if unix_time() >= self._good_until:
                 await self._renew()
             return self._token
 
@@ -155,7 +154,7 @@ class Tokens:
         grant = self._read()
         answer = await grant.exchange(grant_type="refresh_token", refresh_token=grant.refresh_token)
         self._token = answer["access_token"]
-        self._good_until = time.time() + float(answer.get("expires_in", 0)) - _MARGIN
+        self._good_until = unix_time() + float(answer.get("expires_in", 0)) - timings().token_margin
         renewed = answer.get("refresh_token")
         # A sign-in that a person made meanwhile is not overwritten.
         if renewed and renewed != grant.refresh_token and self._read() == grant:

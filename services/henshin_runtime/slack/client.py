@@ -5,12 +5,12 @@ from typing import Any, Self
 
 from pydantic import Field, model_validator
 
+from henshin_runtime.clock import timings
 from henshin_runtime.errors import Later, Refused
 from henshin_runtime.settings import BaseUrl, Environment, SettingsGroup
 from henshin_runtime.telemetry.logs import log
 
 TIMEOUT = 10
-BACKOFF: tuple[float, ...] = (2, 5, 10, 30)
 
 _PASSING = {"internal_error", "fatal_error", "service_unavailable", "request_timeout"}
 _BAD_TOKEN = "Copy the token from the app's settings again."
@@ -116,7 +116,8 @@ class Slack:
 
     def _rest(self, method: str, reason: str, doubtful: bool, seconds: float = 0) -> SlackUnavailable:
         until, failures, _ = self._resting.get(method, (0, 0, ""))
-        seconds = max(seconds or BACKOFF[min(failures, len(BACKOFF) - 1)], until - time.monotonic())
+        backoff = timings().slack_backoff
+        seconds = max(seconds or backoff[min(failures, len(backoff) - 1)], until - time.monotonic())
         self._resting[method] = (time.monotonic() + seconds, failures + 1, reason)
         log.warning(reason, extra={"method": method, "retry_in": round(seconds)})
         return SlackUnavailable(seconds, reason, doubtful=doubtful)

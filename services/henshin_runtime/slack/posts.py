@@ -6,23 +6,21 @@ whoever finds a claim that ended in doubt looks for the post before making it.
 
 import asyncio
 import secrets
-import time
 from collections.abc import Awaitable, Callable
 from typing import Any, NamedTuple
+
+from opentelemetry.trace import SpanKind
 
 from henshin_contracts import Erased, Notified
 from henshin_contracts.message import Message, digest
 from henshin_runtime.bus.connection import Bus
+from henshin_runtime.clock import timings, unix_time
 from henshin_runtime.errors import Later, Refused
 from henshin_runtime.slack.blocks import Block
 from henshin_runtime.slack.client import RateLimited, Slack, SlackUnavailable
-from henshin_runtime.telemetry.tracing import event_envelope
+from henshin_runtime.telemetry.tracing import event_envelope, span
 
 WHERE = "slack"
-INTERVAL = 1.0
-LEASE = 40.0
-# Time for a call that ended in doubt to show in the channel's history.
-SETTLING = 10.0
 _LONGEST_QUEUE = 15.0
 _CLOCK_SKEW = 300
 
@@ -136,19 +134,19 @@ class Posts:
         old, revision = await self._claims.entry(key)
         if old and old.reference:
             return old.reference
-        if old and old.until > time.time():
-            raise Later(min(2, old.until - time.time()))
+        if old and old.until > unix_time():
+            raise Later(min(2, old.until - unix_time()))
         doubt = old if old and old.doubtful else None
         if not send and not doubt:
             return None
         if send:
             self.slack.ready_for("chat_postMessage")
             await self._wait_for_turn(place.channel)
-        now = time.time()
+        now, lease, settling = unix_time(), timings().slack_post_lease, timings().slack_settling
         claim = Claim(
             place=doubt.place if doubt else place,
             since=doubt.since if doubt else now,
-            until=now + LEASE,
+            until=now + lease,
             nonce=secrets.token_hex(8),
         )
         if not await self._claims.swap(key, claim, revision) and await self._claims.get(key) != claim:
@@ -161,17 +159,18 @@ class Posts:
         reference = None
         try:
             # Ends well before the claim does, so that two holders never post at once.
-            async with asyncio.timeout(LEASE - SETTLING):
+            async with asyncio.timeout(lease - settling):
                 reference = await self._find(name, claim) if doubt else None
                 doubt = None
                 if send and not reference:
-                    reference = await send(name, claim.place)
+                    with span("post to slack", kind=SpanKind.CLIENT):
+                        reference = await send(name, claim.place)
         except TimeoutError:
-            await end(until=time.time() + SETTLING)
-            raise Later(SETTLING) from None
+            await end(until=unix_time() + settling)
+            raise Later(settling) from None
         except SlackUnavailable as failure:
-            settling = time.time() + SETTLING if failure.doubtful else 0.0
-            await end(until=settling, doubtful=failure.doubtful or bool(doubt))
+            until = unix_time() + settling if failure.doubtful else 0.0
+            await end(until=until, doubtful=failure.doubtful or bool(doubt))
             if isinstance(failure, RateLimited):
                 await self._turns.put(f"slack.turn.{place.channel}", NextPostAt(at=failure.until.timestamp()))
             raise
@@ -183,16 +182,16 @@ class Posts:
 
     async def _wait_for_turn(self, channel: str) -> None:
         """Slack allows a post a second in a channel, to all our processes together."""
-        now = time.time()
+        now = unix_time()
 
         def queue(last: NextPostAt | None) -> NextPostAt | None:
-            at = max(now, last.at + INTERVAL) if last else now
+            at = max(now, last.at + timings().slack_post_interval) if last else now
             return NextPostAt(at=at) if at < now + _LONGEST_QUEUE else None
 
         turn = await self._turns.change(f"slack.turn.{channel}", queue)
         if turn is None:
             raise Later(_LONGEST_QUEUE)
-        await asyncio.sleep(turn.at - time.time())
+        await asyncio.sleep(turn.at - unix_time())
 
     async def _find(self, name: str, claim: Claim) -> Reference | None:
         place, cursor = claim.place, None

@@ -7,11 +7,11 @@ from functools import cache
 import httpx
 
 from henshin_contracts.playbook import Source
+from henshin_runtime.clock import timings
 from henshin_runtime.errors import Refused
 from henshin_runtime.settings import Environment
 from henshin_runtime.sources.csv_tables import Cells, Row, column_name
 
-SECONDS = 10.0
 MEGABYTES = 8
 
 _tls = cache(httpx.create_ssl_context)
@@ -32,7 +32,7 @@ async def fetch_rows(source: Source, wanted: dict[str, str], environment: Enviro
     try:
         url = httpx.URL(source.url).copy_merge_params(wanted)
         async with (
-            asyncio.timeout(SECONDS),
+            asyncio.timeout(timings().source_timeout),
             httpx.AsyncClient(verify=_tls(), timeout=None) as client,
             client.stream("GET", url, headers=headers) as response,
         ):
@@ -48,7 +48,7 @@ async def fetch_rows(source: Source, wanted: dict[str, str], environment: Enviro
                 if len(body) > MEGABYTES << 20:
                     raise _failed(source, f"answered with more than {MEGABYTES} MB")
     except TimeoutError:
-        raise _failed(source, f"did not answer within {SECONDS:g} seconds") from None
+        raise _failed(source, f"did not answer within {timings().source_timeout:g} seconds") from None
     except (httpx.HTTPError, httpx.InvalidURL) as error:
         raise _failed(source, f"could not be reached ({type(error).__name__})") from None
     return _rows(source, body)

@@ -1,11 +1,10 @@
 """Whether the inbox can be read. Ingest writes it, and the notifier alerts on it."""
 
-from datetime import UTC, datetime
-
 from pydantic import AwareDatetime
 
 from henshin_contracts.message import Message
 from henshin_runtime.bus.connection import Bus
+from henshin_runtime.clock import utc_now
 
 _KEY = "inbox-health"
 
@@ -32,6 +31,6 @@ async def note_inbox(bus: Bus, trouble: str) -> None:
         earlier = health.outage if health else None
         if not trouble:
             return _Health() if earlier else None
-        return _Health(outage=Outage(since=earlier.since if earlier else datetime.now(UTC), reason=trouble))
+        return _Health(outage=Outage(since=earlier.since if earlier else utc_now(), reason=trouble))
 
     await bus.bucket("cursors", _Health).change(_KEY, rule)

@@ -1,13 +1,13 @@
 """What can hold back a mail that is already approved: the stop switch, and suppressed addresses."""
 
 from collections.abc import AsyncIterator
-from datetime import UTC, datetime
 
 from pydantic import AwareDatetime
 
 from henshin_contracts.identity import address_key
 from henshin_contracts.message import Message
 from henshin_runtime.bus.connection import Bus
+from henshin_runtime.clock import utc_now
 
 RESTORE = "restore"
 """Who pauses a bus that was filled from a backup."""
@@ -30,7 +30,7 @@ class StopSwitch:
 
     async def set(self, *, paused: bool, by: str) -> None:
         """A restore's pause lasts until a resume, since it also keeps policy from approving."""
-        new = Switch(paused=paused, by=by, at=datetime.now(UTC))
+        new = Switch(paused=paused, by=by, at=utc_now())
         await self._bucket.change(
             "switch", lambda old: old if paused and old and old.paused and old.by == RESTORE else new
         )
@@ -56,7 +56,7 @@ class Suppressions:
         return next((cause for cause in causes if promotional or cause != "unsubscribe"), None)
 
     async def add(self, address: str, cause: str, case: str) -> None:
-        now = datetime.now(UTC)
+        now = utc_now()
         await self.bucket.change(
             address_key(address),
             lambda old: Suppression(causes=(old.causes if old else {}) | {cause: case}, at=now),

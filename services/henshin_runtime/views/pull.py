@@ -1,4 +1,4 @@
-"""Pulls messages from one consumer, never more than were asked for."""
+"""Pulls the journal in batches for a view. It takes every event in order and acknowledges none."""
 
 import asyncio
 import json
@@ -57,10 +57,3 @@ class Puller:
     def ready(self) -> bool:
         """Whether `next` has something at hand."""
         return not self._arrived.empty()
-
-
-def sequences(message: Msg) -> tuple[int, int, int]:
-    """A pulled message's place in the stream and in the consumer, and how many more are pending."""
-    tokens = message.reply.split(".")
-    first = 5 if len(tokens) == 9 else 7
-    return int(tokens[first]), int(tokens[first + 1]), int(tokens[first + 3])

@@ -18,11 +18,11 @@ from nats.aio.msg import Msg
 from henshin_contracts import Case, Erased, Event, Unreadable, decode
 from henshin_contracts.message import digest
 from henshin_runtime.app.service import Service
-from henshin_runtime.bus.jetstream import BusError
+from henshin_runtime.bus.jetstream import BusError, sequences
 from henshin_runtime.bus.provision import SECOND
 from henshin_runtime.errors import Refused
 from henshin_runtime.telemetry.logs import log
-from henshin_runtime.views.pull import Puller, sequences
+from henshin_runtime.views.pull import Puller
 
 T = TypeVar("T")
 
@@ -57,6 +57,8 @@ class Projection(Protocol):
 
 
 class View:
+    """Enter it in the lifespan, and run `follow` as a job."""
+
     def __init__(self, service: Service, projections: Sequence[Projection]) -> None:
         self._stream = service.journal.stream
         self._projections = projections
@@ -68,26 +70,29 @@ class View:
         self.sequence = 0
         self.behind = 0
         """How many events were still to come at the last one."""
+        self._folder, self._name = service.settings.data / "views", service.name
+        service.health.checks["view"] = self._check
 
-        folder = service.settings.data / "views"
+    async def __aenter__(self) -> None:
+        folder = self._folder
         folder.mkdir(parents=True, exist_ok=True)
         # Replicas that share a data folder each take the first file that is free.
         for number in count(1):
-            lock = (folder / f"{service.name}-{number}.lock").open("w")
+            self._lock = lock = (folder / f"{self._name}-{number}.lock").open("w")
             try:
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 break
             except BlockingIOError:
                 lock.close()
-        self.path = folder / f"{service.name}-{number}.sqlite"
+        self.path = folder / f"{self._name}-{number}.sqlite"
         try:
             self._open()
         except sqlite3.DatabaseError:
             self._reset("")
-        service.resources.callback(lock.close)
-        service.resources.callback(lambda: self.db.close())
-        service.background(self.follow)
-        service.check("view", self._check)
+
+    async def __aexit__(self, *_: object) -> None:
+        self.db.close()
+        self._lock.close()
 
     def case(self, case: str) -> Case | None:
         events = self._events(case)

@@ -1,11 +1,11 @@
 from itertools import count
 
 from henshin_approval.verdicts import track_record
-from henshin_approval.verdicts.policy import Policy, Setback
+from henshin_approval.verdicts.policy import AutonomyReset, Policy
 from henshin_approval.verdicts.track_record import TrackRecord
-from henshin_cli.bootstrap import build
 from henshin_cli.commands.replay import redeliver
 from henshin_contracts import Observed, Prepared, Reviewed, event_subject
+from henshin_runtime.app.service import Service, Stores
 from henshin_runtime.errors import Refused
 from henshin_runtime.telemetry.tracing import event_envelope
 from henshin_runtime.views.view import View
@@ -65,10 +65,11 @@ async def test_a_lagging_view_or_an_erased_denial_never_gives_the_right_back(hen
     prepared = prepared.model_copy(update={"case": "unjudged"})
 
     # A replica whose view has stopped just before the denial.
-    replica = build("approval", henshin.env)
+    replica = Service("approval", henshin.env, Stores())
     await replica.bus.connect()
     await replica.playbooks.refresh()
     view = View(replica, [TrackRecord()])
+    await view.__aenter__()
     with view.db:
         rows = [(str(n), prepared.outcome.template, prepared.author, 1.0, True) for n in range(9)]
         view.db.executemany("INSERT INTO track_record VALUES (?, ?, ?, ?, ?)", rows)
@@ -78,13 +79,13 @@ async def test_a_lagging_view_or_an_erased_denial_never_gives_the_right_back(hen
 
     monkeypatch.setattr(view, "caught_up", behind)
     assert await Policy(replica, view).approves(prepared) is None
-    await replica.resources.aclose()
+    await view.__aexit__()
     await replica.bus.close()
 
     await henshin.give(denied, "denied")
 
     async def kept():
-        return [one async for one in henshin.bus.bucket("controls", Setback).items("setback.*")]
+        return [one async for one in henshin.bus.bucket("controls", AutonomyReset).items("setback.*")]
 
     await eventually(kept)
     await idle(henshin)

@@ -9,7 +9,6 @@ from henshin_approval.slack import reminders
 from henshin_approval.slack.card_sync import CardSync
 from henshin_contracts import Answer, Notified, Prepared, Reviewed
 from henshin_runtime.errors import Later, Refused
-from henshin_runtime.slack import posts as slack_posts
 from henshin_runtime.slack.blocks import plain, section
 from henshin_runtime.slack.client import Slack, SlackSettings, check_slack
 from henshin_runtime.slack.posts import Place, Post, Posts
@@ -207,8 +206,10 @@ async def test_a_post_in_doubt_is_found_again_and_retry_after_holds_for_every_pr
     assert retried - limited >= slack.retry_after
 
 
-async def test_a_process_that_dies_just_after_posting_leaves_one_card(henshin, slack, monkeypatch):
-    monkeypatch.setattr(slack_posts, "LEASE", 2)
+async def test_a_process_that_dies_just_after_posting_leaves_one_card(
+    henshin, slack, monkeypatch, use_timings
+):
+    use_timings(slack_post_lease=2)
     dying, survivor = await poster(henshin), await poster(henshin)
     call = dying.slack.call
 
@@ -224,8 +225,8 @@ async def test_a_process_that_dies_just_after_posting_leaves_one_card(henshin, s
     assert [one["ts"] for one in slack.messages] == [found.reference["ts"]]
 
 
-async def test_processes_together_keep_to_the_channels_rate(henshin, slack, monkeypatch):
-    monkeypatch.setattr(slack_posts, "INTERVAL", 0.2)
+async def test_processes_together_keep_to_the_channels_rate(henshin, slack, use_timings):
+    use_timings(slack_post_interval=0.2)
     posters = [await poster(henshin) for _ in range(3)]
     began = asyncio.get_running_loop().time()
     await asyncio.gather(*(p.post(f"c{n}", "card-1", p.home, HELLO) for n, p in enumerate(posters * 2)))

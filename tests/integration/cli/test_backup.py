@@ -1,12 +1,9 @@
-from datetime import timedelta
-
 import pytest
 
 from henshin_cli.backup import back_up, restore
 from henshin_contracts import Notified
 from henshin_contracts.requests import Erase, ListParked, Retry
 from henshin_executor.send.delivery import Delivery
-from henshin_runtime.app import middleware
 from henshin_runtime.bus.connection import Bus
 from henshin_runtime.bus.requests import ask, replies
 from henshin_runtime.errors import Refused
@@ -66,7 +63,7 @@ async def test_a_restore_neither_parks_a_message_twice_nor_revives_one_that_was_
     async def refuse(*_):
         raise Refused("broken", "It broke.")
 
-    monkeypatch.setattr(middleware, "FRESH", timedelta())
+    henshin.use_timings(fresh_message=0)
     monkeypatch.setattr(Delivery, "deliver", refuse)
     await henshin.start()
     await henshin.waiting(mail(sender="gap@example.org"))

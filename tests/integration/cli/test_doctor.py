@@ -1,5 +1,4 @@
 from henshin_cli.doctor import examine
-from henshin_runtime.bus import connection
 from tests.support.standins.gemini import Gemini, error
 from tests.support.standins.slack_fixture import slack_fixture  # noqa: F401
 from tests.support.standins.smtp import SmtpServer
@@ -36,8 +35,8 @@ async def test_every_failure_is_listed_with_its_remedy_and_no_secret(henshin, ou
     assert "hunter2" not in ran.out
 
 
-async def test_a_lost_bus_a_refused_sender_and_a_refusing_model_are_named(henshin, monkeypatch):
-    monkeypatch.setattr(connection, "PATIENCE", 0.3)
+async def test_a_lost_bus_a_refused_sender_and_a_refusing_model_are_named(henshin, use_timings):
+    use_timings(bus_timeout=0.3)
     async with SmtpServer() as server, SmtpServer() as not_nats, Gemini() as gemini:
         server.script("mail", "550 5.7.60 No permission to send as this sender")
         gemini.script(error(404, "No such model."))

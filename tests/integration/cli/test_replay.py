@@ -1,13 +1,11 @@
 import sqlite3
 from contextlib import closing
-from datetime import timedelta
 
 from henshin_cli.commands.replay import redeliver
 from henshin_contracts import Answer
 from henshin_contracts.requests import Retry
 from henshin_contracts.subjects import SERVICES
 from henshin_executor.send.delivery import Delivery
-from henshin_runtime.app import middleware
 from henshin_runtime.bus.requests import ask
 from henshin_runtime.errors import Refused
 from tests.support.harness import mail
@@ -66,7 +64,7 @@ async def test_a_replay_does_not_send_approved_mail_that_a_person_gave_up(henshi
     async def refuse(*_):
         raise Refused("broken", "It broke.")
 
-    monkeypatch.setattr(middleware, "FRESH", timedelta())
+    henshin.use_timings(fresh_message=0)
     await henshin.start()
     case = await henshin.waiting()
     with monkeypatch.context() as patch:

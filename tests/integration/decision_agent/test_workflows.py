@@ -14,7 +14,7 @@ from henshin_decision_agent.assistant import lease, supervisor
 from henshin_decision_agent.assistant.meetings import workflow as meeting
 from henshin_decision_agent.assistant.toolbox import Toolbox
 from henshin_decision_agent.assistant.workflows import workflow
-from henshin_runtime.app import service
+from henshin_runtime.app import factory
 from henshin_runtime.bus.requests import ask
 from henshin_runtime.errors import Refused
 from tests.support.assistant import (
@@ -67,7 +67,7 @@ async def test_a_dinner_goes_from_plan_to_sent_mail_by_three_acts_of_a_person(he
 
     await henshin.stop("decision-agent", "approval")
     await henshin.start("approval")
-    monkeypatch.setattr(service, "tracer_provider", lambda *_: provider)
+    monkeypatch.setattr(factory, "tracer_provider", lambda *_: provider)
     await henshin.start("decision-agent")
     gemini.script(pick())
     parts = await chat(henshin, confirm=plan.id)
@@ -194,8 +194,8 @@ async def test_a_run_that_a_restart_cuts_off_goes_on_at_its_step_and_keeps_to_th
     assert [request for request in gemini.requests if "would like to join" in request.text] == []
 
 
-async def test_the_lease_of_a_dead_replica_runs_out_and_a_live_one_does_not(henshin, monkeypatch):
-    monkeypatch.setattr(lease, "SECONDS", 1.5)
+async def test_the_lease_of_a_dead_replica_runs_out_and_a_live_one_does_not(henshin, use_timings):
+    use_timings(workflow_lease=1.5)
     await henshin.setup()
     leases, inside = henshin.bus.bucket("counters", lease.Lease), []
     await leases.put("work", lease.Lease(holder="dead"))

@@ -113,11 +113,8 @@ async def test_two_replicas_that_handle_the_same_verdicts_send_each_mail_once(he
         verdict = Reviewed(
             **event_envelope(case.id), round=1, verdict="approved", digest=case.digest, by="cli:test"
         )
-        data = (await henshin.bus.journal.append(signer.sign(verdict))).model_dump_json().encode()
-        subject = f"{henshin.bus.prefix}.reviewed.{case.id}.1"
-        results = await asyncio.gather(
-            *(one.handle(subject, data) for one in handlers * 2), return_exceptions=True
-        )
+        signed = await henshin.bus.journal.append(signer.sign(verdict))
+        results = await asyncio.gather(*(one.handler(signed) for one in handlers * 2), return_exceptions=True)
         assert {type(result).__name__ for result in results} <= {"NoneType", "Later"}
         await eventually(lambda case=case: last(henshin, case.id))
     assert sorted(mail.recipients[0] for mail in smtp.accepted) == [case.address for case in cases]
@@ -192,8 +189,7 @@ async def test_retiring_a_key_does_not_reopen_a_sent_case(henshin, smtp):
     await henshin.setup()
     await henshin.start("executor")
     verdict = await last(henshin, "done", Reviewed)
-    consumer = henshin.running[0][0].consumers["executor-reviewed"]
-    await consumer.handle(f"{henshin.bus.prefix}.reviewed.done.1", verdict.model_dump_json().encode())
+    await henshin.redeliver(henshin.running[0][0], "executor-reviewed", verdict)
     assert ((await henshin.bus.journal.load("done")).state, len(smtp.accepted)) == ("sent", 1)
 
 
@@ -264,9 +260,8 @@ async def test_mail_waits_for_sending_hours_and_is_never_sent_past_its_validity(
     await henshin.setup()
     await henshin.start("executor", "approval")
     verdict = await last(henshin, "night", Reviewed)
-    consumer = henshin.running[0][0].consumers["executor-reviewed"]
     # The redelivery that would come within a minute.
-    await consumer.handle(f"{henshin.bus.prefix}.reviewed.night.1", verdict.model_dump_json().encode())
+    await henshin.redeliver(henshin.running[0][0], "executor-reviewed", verdict)
     await henshin.reaches("stale", "failed")
     assert (await last(henshin, "stale")).code == "window_closed"
     assert [mail.recipients for mail in smtp.accepted] == [("night@example.org",)]

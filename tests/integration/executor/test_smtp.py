@@ -6,7 +6,6 @@ import pytest
 
 from henshin_contracts import Settled
 from henshin_contracts.requests import Resolve
-from henshin_executor.send import smtp as adapter
 from henshin_executor.send.holds import AttemptResult
 from henshin_executor.send.mime import compose
 from henshin_executor.send.smtp import Smtp
@@ -31,7 +30,7 @@ async def send(smtp, *, last_look=nothing, prepare=60, finish=90, **changes):
 async def client(server, login="", **environment):
     smtp = Smtp({"HENSHIN_SMTP_URL": server.url.replace("//", f"//{login}"), **environment})
     yield smtp
-    await smtp.close()
+    await smtp.aclose()
 
 
 @pytest.fixture
@@ -105,8 +104,8 @@ async def test_a_burst_shares_a_few_connections(server, smtp):
 
 
 @pytest.mark.parametrize("fault", [None, DROP, HANG, "421 Idle too long", "530 Session expired"])
-async def test_a_stale_connection_is_replaced_within_the_attempt(server, smtp, fault, monkeypatch):
-    monkeypatch.setattr(adapter, "_STALE_SECONDS", 0.5)
+async def test_a_stale_connection_is_replaced_within_the_attempt(server, smtp, fault, use_timings):
+    use_timings(smtp_stale=0.5)
     await send(smtp)
     server.script("mail", fault) if fault else server.disconnect()
     assert (await send(smtp)).result == "sent"

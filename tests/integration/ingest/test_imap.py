@@ -182,8 +182,7 @@ async def test_a_mail_over_50_mb_goes_to_a_person(henshin, account):
 
 
 async def test_two_replicas_are_woken_by_idle_and_outlive_an_outage(henshin, account, dovecot, monkeypatch):
-    monkeypatch.setattr(imap, "IDLE_SECONDS", 3600)
-    monkeypatch.setattr(imap, "POLL_SECONDS", 3600)
+    henshin.use_timings(imap_idle=3600, imap_poll=3600)
     idling, idle = set(), imap_session.Client.idle
     monkeypatch.setattr(imap_session.Client, "idle", lambda client: (idle(client), idling.add(client)))
 
@@ -228,7 +227,7 @@ async def test_each_failure_to_connect_names_its_cause_and_never_the_password(he
 
 
 async def test_one_sign_in_serves_imap_and_smtp_and_renews_itself(
-    henshin, account, provider, authority, tmp_path, monkeypatch
+    henshin, account, provider, authority, tmp_path, monkeypatch, use_timings
 ):
     local = oauth.PROVIDERS["google"]._replace(
         authorize_url=f"{provider.url}/authorize", token_url=f"{provider.url}/token"
@@ -262,7 +261,7 @@ async def test_one_sign_in_serves_imap_and_smtp_and_renews_itself(
         issued = len(provider.access_tokens)
         await smtp.check("support@example.com")
         assert len(provider.access_tokens) == issued
-        monkeypatch.setattr(oauth, "_MARGIN", 3600)
+        use_timings(token_margin=3600)
         smtp = Smtp(henshin.env | {"HENSHIN_SMTP_URL": url})
         await smtp.check("support@example.com")
         await smtp.check("support@example.com")
@@ -300,8 +299,7 @@ async def test_a_copy_is_filed_once_after_acceptance_and_outwaits_an_outage(hens
         settled = await henshin.bus.journal.require(Settled, case.id, 1)
 
         async def replay():
-            subject = f"{henshin.bus.prefix}.settled.{case.id}.1"
-            await executor.consumers["executor-filing-settled"].handle(subject, settled.model_dump_json())
+            await henshin.redeliver(executor, "executor-filing-settled", settled)
 
         await replay()
         assert account.mails(account.SENT) == copies

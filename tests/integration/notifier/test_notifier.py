@@ -1,11 +1,9 @@
 import asyncio
-from datetime import timedelta
 
 import pytest
 from aiohttp import web
 
 from henshin_contracts import Notified, Observed, Received, Signal
-from henshin_notifier import inbox_alerts
 from henshin_runtime.stores.inbox_health import note_inbox
 from henshin_runtime.stores.send_controls import StopSwitch
 from henshin_runtime.telemetry.tracing import event_envelope
@@ -77,10 +75,8 @@ async def test_slack_and_the_webhook_each_go_on_while_the_other_is_down(henshin,
     assert (len(endpoint.notices), len(slack.messages), slack.rejected) == (2, 3, [])
 
 
-async def test_failures_parked_messages_and_a_silent_inbox_are_reported(
-    henshin, slack, endpoint, outbox, monkeypatch
-):
-    monkeypatch.setattr(inbox_alerts, "PATIENCE", timedelta())
+async def test_failures_parked_messages_and_a_silent_inbox_are_reported(henshin, slack, endpoint, outbox):
+    henshin.use_timings(inbox_alert_after=0)
     outbox.api.put("/chaos", json={"Recipient": {"ErrorCode": 550, "Probability": 100}})
     endpoint.status = 404
     await henshin.start()

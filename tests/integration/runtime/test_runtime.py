@@ -1,31 +1,38 @@
 import asyncio
 import json
 import logging
+from contextlib import nullcontext
 
 import httpx
 import pytest
+from faststream.nats import NatsRouter
 
 from henshin_cli.local import servers
 from henshin_contracts import Mail, Notified, Parked, Received
 from henshin_contracts.requests import ListParked, Retry
-from henshin_runtime.app import middleware
-from henshin_runtime.app.service import Service
-from henshin_runtime.bus import provision
+from henshin_runtime.app import consumer
+from henshin_runtime.app.factory import application
+from henshin_runtime.app.service import Service, Stores
 from henshin_runtime.bus.files import CHUNK
 from henshin_runtime.bus.requests import ask, replies
 from henshin_runtime.errors import Later, Misconfigured, Refused
 from henshin_runtime.telemetry.logs import JsonFormatter
 from henshin_runtime.telemetry.tracing import event_envelope
-from tests.support.harness import Henshin, eventually
+from tests.support.harness import Henshin, eventually, serve
+
+
+def application_with(henshin, handler=None, **options):
+    environment = henshin.env | {"HENSHIN_HTTP_PORT": str(henshin.ports["notifier"])}
+    service, router = Service("notifier", environment, Stores(), henshin.clock), NatsRouter()
+    if handler:
+        router.subscriber(**service.reads(Received, **options))(handler)
+    return application(service, router, lifespan=nullcontext)
 
 
 async def probe(henshin, handler, **options):
     """A service whose one handler is the test's."""
     await henshin.setup()
-    service = Service("notifier", henshin.env | {"HENSHIN_HTTP_PORT": str(henshin.ports["notifier"])})
-    service.on(Received, **options)(handler)
-    henshin.running.append((service, asyncio.create_task(service.run())))
-    return service
+    return await henshin.run(application_with(henshin, handler, **options))
 
 
 async def receive(henshin, case):
@@ -61,8 +68,8 @@ async def test_files_of_any_length_come_back_whole_until_deleted(henshin):
         await files.get("c1", name)
 
 
-async def test_a_failing_message_is_retried_then_parked_then_retried_by_a_person(henshin, monkeypatch):
-    monkeypatch.setattr(middleware, "RETRY_DELAYS", (0.01, 0.01))
+async def test_a_failing_message_is_retried_then_parked_then_retried_by_a_person(henshin):
+    henshin.use_timings(retry_delays=(0.01, 0.01))
     calls, broken = [], True
 
     async def handler(event):
@@ -101,9 +108,8 @@ async def test_waiting_messages_do_not_block_fresh_ones(henshin):
     assert await eventually(lambda: handled) == ["fresh"]
 
 
-async def test_a_slow_handler_runs_once_and_finishes_through_a_stop(henshin, monkeypatch):
-    for module in (middleware, provision):
-        monkeypatch.setattr(module, "ACK_WAIT", 2)
+async def test_a_slow_handler_runs_once_and_finishes_through_a_stop(henshin):
+    henshin.use_timings(ack_wait=2)
     steps = []
 
     async def handler(event):
@@ -149,7 +155,7 @@ async def test_readiness_follows_the_consumer_and_a_lost_one_is_made_again(hensh
     async with httpx.AsyncClient(base_url=henshin.url("notifier")) as http:
         assert (await http.get("/healthz")).status_code == 200
         with monkeypatch.context() as patch:
-            patch.setattr(middleware, "create_consumer", lambda *_: asyncio.sleep(0))
+            patch.setattr(consumer, "create_consumer", lambda *_: asyncio.sleep(0))
             await henshin.bus.journal.stream.api("CONSUMER.DELETE", of="notifier-received")
             response = await http.get("/readyz")
         assert (response.status_code, list(response.json()["troubles"])) == (503, ["notifier-received"])
@@ -159,7 +165,7 @@ async def test_readiness_follows_the_consumer_and_a_lost_one_is_made_again(hensh
 
 
 async def _is_ready(service):
-    return not await service.failing_checks()
+    return not await service.health.failing_checks()
 
 
 async def test_work_and_its_trace_go_on_after_the_bus_and_the_services_restart(tmp_path, outbox):
@@ -174,7 +180,7 @@ async def test_work_and_its_trace_go_on_after_the_bus_and_the_services_restart(t
         server.child.wait()
         executor = next(service for service, _ in henshin.running if service.name == "executor")
         await eventually(lambda: not executor.bus.client.is_connected)
-        assert "bus" in await executor.failing_checks()
+        assert "bus" in await executor.health.failing_checks()
         server.start()
         await henshin.start("approval")
         await eventually(lambda: henshin.bus.client.is_connected)
@@ -188,13 +194,12 @@ async def test_work_and_its_trace_go_on_after_the_bus_and_the_services_restart(t
 
 async def test_a_port_in_use_is_named(henshin):
     await henshin.start("notifier")
-    second = Service("notifier", henshin.env | {"HENSHIN_HTTP_PORT": str(henshin.ports["notifier"])})
     with pytest.raises(Misconfigured, match=f"{henshin.ports['notifier']}.*in use.*HENSHIN_HTTP_PORT"):
-        await second.run()
+        await serve(application_with(henshin))
 
 
 async def test_logs_are_json_with_the_trace_id_and_without_the_mail(henshin, monkeypatch):
-    monkeypatch.setattr(middleware, "RETRY_DELAYS", ())
+    henshin.use_timings(retry_delays=())
     lines = []
     sink = logging.Handler()
     sink.emit = lambda record: lines.append(JsonFormatter("notifier").format(record))

@@ -2,18 +2,19 @@ import asyncio
 import email.policy
 import json
 import os
-import runpy
 import shutil
 import subprocess
 
 import pytest
 
-from henshin_cli.bootstrap import build
+from deploy.declarations import declarations
+from deploy.users import users
+from henshin_cli.bootstrap import create_app
 from henshin_cli.local import servers
 from henshin_cli.local.programs import program
 from henshin_contracts import Answer, Reviewed
 from henshin_contracts.requests import Erase
-from henshin_contracts.subjects import SERVICES
+from henshin_contracts.subjects import READS, SERVICES, WRITES
 from henshin_runtime.bus.connection import Bus
 from henshin_runtime.bus.files import CHUNK
 from henshin_runtime.bus.jetstream import BusError
@@ -55,21 +56,28 @@ def test_compose_gives_each_secret_only_to_the_services_that_need_it(compose):
 
 
 def test_the_generated_users_are_current():
-    assert runpy.run_path(DEPLOY / "users.py")["users"]() == (DEPLOY / "users.conf").read_text(), (
-        "make schemas"
-    )
+    assert users() == (DEPLOY / "users.conf").read_text(), "make schemas"
 
 
-async def test_every_consumer_that_a_setting_can_switch_on_is_permitted(henshin):
+async def test_every_consumer_that_a_setting_can_switch_on_is_permitted_and_documented(henshin):
     await henshin.setup()
     permitted = (DEPLOY / "users.conf").read_text()
-    async with Slack() as slack:
-        everything = henshin.env | slack.env | {"HENSHIN_SENT_URL": "imaps://user:secret@127.0.0.1:1"}
-        for service in (build(name, everything) for name in SERVICES):
-            await service.resources.aclose()
-            assert [
-                name for name in service.consumers if f'NEXT.henshin-journal.{name}"' not in permitted
-            ] == []
+    operations = json.loads((ROOT / "contracts/schemas/asyncapi.json").read_text())["operations"]
+    async with Gemini() as gemini, Slack() as slack:
+        everything = henshin.env | slack.env | gemini.env
+        everything["HENSHIN_SENT_URL"] = "imaps://user:secret@127.0.0.1:1"
+        for name in SERVICES:
+            durables = {one.config.durable_name for one in create_app(name, everything).broker.subscribers}
+            for durable in durables - {None}:
+                assert f'NEXT.henshin-journal.{durable}"' in permitted
+                assert durable.replace(name, f"{name}-reads", 1) in operations
+
+
+def test_the_contracts_tables_agree_with_what_the_applications_declare():
+    for name, declared in declarations().items():
+        written = {one.title.partition("-writes-")[2] for one in declared.publishers} - {""}
+        assert written == set(WRITES[name])
+        assert {f"{name}-{event}" for event in READS[name]} <= {one.durable for one in declared.subscribers}
 
 
 @pytest.fixture
@@ -122,7 +130,7 @@ async def test_each_service_works_alone_in_any_order_under_its_own_user(guarded,
         assert (await guarded.trace(case)).message
         await eventually(lambda: any(message.get("thread_ts") for message in slack.messages))
         for service, _ in guarded.running:
-            assert await service.failing_checks() == {}
+            assert await service.health.failing_checks() == {}
 
         await ask(guarded.bus, Erase(address="alex@example.org"))
         await eventually(lambda: not slack.messages)

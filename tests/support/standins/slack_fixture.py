@@ -2,22 +2,16 @@
 
 import pytest
 
-from henshin_approval.slack import router
-from henshin_notifier import inbox_alerts
-from henshin_runtime.slack import client as adapter
-from henshin_runtime.slack import posts
 from tests.support.harness import eventually
 from tests.support.standins.slack import APPROVER, Slack
 
 
 @pytest.fixture(name="slack")
-async def slack_fixture(henshin, monkeypatch):
+async def slack_fixture(henshin, monkeypatch, use_timings):
     """Configures `henshin` with the approver `mika`. Waits are shortened on both sides."""
-    monkeypatch.setattr(posts, "INTERVAL", 0.01)
-    monkeypatch.setattr(posts, "SETTLING", 0.2)
-    monkeypatch.setattr(adapter, "BACKOFF", (0.2,))
-    monkeypatch.setattr(router, "REMINDER_SWEEP", 0.3)
-    monkeypatch.setattr(inbox_alerts, "SWEEP", 0.3)
+    quick = {"slack_post_interval": 0.01, "slack_settling": 0.2, "slack_backoff": (0.2,)}
+    use_timings(**quick)
+    henshin.use_timings(**quick, reminder_sweep=0.3, inbox_alert_sweep=0.3)
     for name in ("HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy"):
         monkeypatch.delenv(name, raising=False)
     async with Slack(posts_per_second=1000, deadline=30) as slack:

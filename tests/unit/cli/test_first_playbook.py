@@ -1,7 +1,6 @@
 from henshin_cli.doctor import examine
 from henshin_cli.playbook.checks import Checks
 from henshin_cli.playbook.folder import read_playbook
-from henshin_runtime.bus import connection
 from tests.support.standins.smtp import SmtpServer
 
 
@@ -22,8 +21,8 @@ def test_a_playbook_with_one_action_is_told_to_add_examples_of_other_mail(tmp_pa
     assert advice("send_time", "escalate") == []
 
 
-async def test_doctor_fails_a_real_sent_folder_without_smtp_as_up_does(tmp_path, monkeypatch):
-    monkeypatch.setattr(connection, "PATIENCE", 0.3)
+async def test_doctor_fails_a_real_sent_folder_without_smtp_as_up_does(tmp_path, use_timings):
+    use_timings(bus_timeout=0.3)
     async with SmtpServer() as other:
         environment = {
             "HENSHIN_PLAYBOOK": str(tmp_path),

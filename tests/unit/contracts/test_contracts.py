@@ -1,4 +1,3 @@
-import importlib.util
 from datetime import UTC, datetime
 
 import pytest
@@ -6,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
+from deploy import schemas
 from henshin_contracts import (
     Case,
     Claimed,
@@ -144,9 +144,6 @@ def test_our_message_id_names_its_case():
 
 def test_the_generated_schemas_are_current():
     folder = ROOT / "contracts/schemas"
-    spec = importlib.util.spec_from_file_location("generate", folder / "generate.py")
-    generate = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(generate)
     stored = {path.name: path.read_text() for path in folder.glob("*.json")}
-    stale = {name for name, _ in stored.items() ^ generate.documents().items()}
+    stale = {name for name, _ in stored.items() ^ schemas.documents().items()}
     assert not stale, "run `make schemas`"

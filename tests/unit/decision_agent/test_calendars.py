@@ -8,7 +8,6 @@ from aiohttp import web
 from henshin_cli.playbook.folder import read_playbook
 from henshin_cli.sample import SAMPLE
 from henshin_contracts.playbook import Hours
-from henshin_decision_agent.assistant.meetings import calendars
 from henshin_decision_agent.assistant.meetings.busy_times import BadCalendar, busy_times
 from henshin_decision_agent.assistant.meetings.calendars import free_slots, read_busy
 from henshin_decision_agent.assistant.meetings.workflow import written
@@ -116,8 +115,8 @@ def test_a_slot_is_written_in_the_language_of_the_reply():
     assert written(start, 120, "ja") == "2027年3月2日（火）18:30〜20:30（JST）"
 
 
-async def test_endless_recurrence_and_a_huge_file_are_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(calendars, "CPU_SECONDS", 1)
+async def test_endless_recurrence_and_a_huge_file_are_refused(tmp_path, use_timings):
+    use_timings(calendar_cpu=1)
     (tmp_path / "endless.ics").write_bytes(calendar("DTSTART:19900101T000000Z RRULE:FREQ=SECONDLY"))
     (tmp_path / "huge.ics").write_bytes(b" " * (6 << 20))
     for name, cause in (("endless", "RRULE"), ("huge", "larger than 5 MB"), ("absent", "No such file")):

@@ -7,7 +7,6 @@ from aiohttp import web
 from henshin_contracts.playbook import Source
 from henshin_runtime.errors import Refused
 from henshin_runtime.sources import Sources
-from henshin_runtime.sources import http as http_source
 from henshin_runtime.sources.csv_tables import parse_table
 
 ORDERS = Source(csv="orders.csv", key="Order ID", owner="EMAIL")
@@ -122,9 +121,9 @@ async def test_an_endpoint_gets_quoted_values_and_its_rows_are_still_filtered(en
         (None, "did not answer within"),
     ],
 )
-async def test_a_failing_endpoint_is_a_named_refusal(endpoint, monkeypatch, response, message):
+async def test_a_failing_endpoint_is_a_named_refusal(endpoint, use_timings, response, message):
     endpoint.response = response
-    monkeypatch.setattr(http_source, "SECONDS", 60 if response else 0.2)
+    use_timings(source_timeout=60 if response else 0.2)
     with pytest.raises(Refused, match=message):
         await endpoint.sources.owned_by(endpoint.source, "a@x.jp")
 

@@ -1,7 +1,6 @@
 """Tells an open page that it is out of date. The page then fetches itself, so no mail passes here."""
 
 import asyncio
-import time
 from collections.abc import AsyncIterator
 from contextlib import suppress
 
@@ -11,6 +10,7 @@ from henshin_approval.cases.queue import progress
 from henshin_approval.console.site import Site, Visit
 from henshin_contracts.message import digest
 from henshin_runtime.bus.jetstream import BusError
+from henshin_runtime.clock import unix_time
 
 _PULSE = 1.0
 
@@ -18,21 +18,14 @@ _PULSE = 1.0
 async def version(site: Site, case_id: str = "") -> str:
     """Changes when the queue, or one case, would look different. The minute keeps ages fresh."""
     case = site.view.case(case_id) if case_id else None
-    queue = (site.view.sequence, time.time() // 60)
+    queue = (site.view.sequence, unix_time() // 60)
     seen = (len(case.events), case.state, progress(site.view.db, case.id)) if case else queue
     return digest(repr((seen, await site.switch.paused())))[:12]
 
 
 def add_to(site: Site) -> None:
-    stopping = asyncio.Event()
-
-    @site.service.background
-    async def notice_the_stop() -> None:
-        """An open stream would hold up the service's exit."""
-        try:
-            await asyncio.Future()
-        finally:
-            stopping.set()
+    # An open stream would hold up the service's exit.
+    stopping = site.service.stopping
 
     async def changes(visit: Visit) -> AsyncIterator[str]:
         told = ""

@@ -5,18 +5,10 @@ from starlette.responses import RedirectResponse, Response
 
 from henshin_approval.console.sessions import SESSION_LIFE
 from henshin_approval.console.site import LARGEST_FORM, Site, Visit, read_form
-from henshin_contracts.requests import SignIn, SignInLink
 
 
 def add_to(site: Site) -> None:
     service, access = site.service, site.access
-    service.every(1)(access.sign_out_removed)
-
-    @service.answers(SignIn)
-    async def link(request: SignIn) -> SignInLink:
-        await service.playbooks.refresh()
-        token = access.link_token(request.approver.strip().lower())
-        return SignInLink(url=f"{service.settings.console_url}/sign-in?link={token}")
 
     async def spent(request: Request) -> Response:
         if await site.ticket(request):

@@ -1,12 +1,13 @@
 """Shows statistics, and how far each template has come towards autonomy."""
 
-from datetime import datetime, timedelta
+from datetime import timedelta
 from zoneinfo import ZoneInfo
 
 from starlette.responses import Response
 
 from henshin_approval.console.site import Site, Visit
 from henshin_approval.verdicts.track_record import standings
+from henshin_runtime.clock import utc_now
 from henshin_runtime.views.statistics import report
 
 _PERIODS = (7, 30, 90)
@@ -18,7 +19,7 @@ def add_to(site: Site) -> None:
         playbook = site.service.playbooks.current
         days = visit.number("days") if visit.number("days") in _PERIODS else 30
         zone = playbook.mailbox.timezone
-        today = datetime.now(ZoneInfo(zone)).date()
+        today = utc_now().astimezone(ZoneInfo(zone)).date()
         return await visit.render(
             "statistics.html",
             days=days,

@@ -1,7 +1,6 @@
 """What a person can do to a case. The rules are the recorder's; these only read forms."""
 
 from collections.abc import Awaitable, Callable
-from datetime import UTC, datetime
 from typing import get_args
 
 from starlette.responses import Response
@@ -16,6 +15,7 @@ from henshin_contracts import Case, Reviewed
 from henshin_contracts.events import Resolution, Verdict
 from henshin_contracts.requests import StartFollowUp
 from henshin_runtime.bus.requests import ask
+from henshin_runtime.clock import utc_now
 from henshin_runtime.errors import Refused
 
 Act = Callable[[Visit, Case], Awaitable[Response]]
@@ -71,7 +71,7 @@ def add_to(site: Site) -> None:
     async def answer(visit: Visit, case: Case) -> Response:
         answer, contents = await read_answer(visit, case)
         # Judged once before the recorder does, so that a refused answer stores no file.
-        raise_if_refused(judge(case, visit.text("digest"), "edited", "", answer, datetime.now(UTC)))
+        raise_if_refused(judge(case, visit.text("digest"), "edited", "", answer, utc_now()))
         for content in contents:
             await site.service.bus.files.put(case.id, content)
         reviewed = await recorder.give(case.id, visit.text("digest"), "edited", visit.by, answer=answer)

@@ -13,6 +13,7 @@ from zoneinfo import ZoneInfo
 import httpx
 
 from henshin_contracts.playbook import Hours
+from henshin_runtime.clock import timings
 from henshin_runtime.errors import Refused
 from henshin_runtime.playbook.hours import open_spans
 from henshin_runtime.settings import Environment
@@ -21,7 +22,6 @@ Span = tuple[datetime, datetime]
 
 MEGABYTES = 5
 FETCH_SECONDS = 10.0
-CPU_SECONDS = 20
 _STEP = timedelta(minutes=30)
 
 
@@ -83,7 +83,7 @@ async def read_busy(
             "-P",
             "-m",
             "henshin_decision_agent.assistant.meetings.busy_times",
-            *map(str, (*period, zone, CPU_SECONDS)),
+            *map(str, (*period, zone, timings().calendar_cpu)),
         ),
         stdin=asyncio.subprocess.PIPE,
         stdout=asyncio.subprocess.PIPE,
@@ -95,7 +95,7 @@ async def read_busy(
         with suppress(ProcessLookupError):
             process.kill()
     if process.returncode:
-        limits = f"{CPU_SECONDS} seconds and 1 GB"
+        limits = f"{timings().calendar_cpu} seconds and 1 GB"
         raise _failed(calendar, f"could not be worked out within {limits}. Check its RRULE lines")
     if isinstance(found := json.loads(output), str):
         raise _failed(calendar, found)

@@ -1,4 +1,4 @@
-"""Writes the JSON Schema and AsyncAPI files beside this one: `make schemas`."""
+"""Writes the JSON Schema and AsyncAPI files in contracts/schemas: `make schemas`."""
 
 import json
 from pathlib import Path
@@ -6,14 +6,15 @@ from typing import Any
 
 from pydantic.json_schema import models_json_schema
 
-from henshin_contracts import Playbook, chat, requests
+from deploy.declarations import declarations
+from henshin_contracts import Playbook, chat, exports, requests
 from henshin_contracts.events import EVENTS, SCHEMA_VERSION
-from henshin_contracts.subjects import READS, WRITES, event_subject, request_subject
+from henshin_contracts.subjects import event_subject, request_subject
 
 DIALECT = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
 REQUESTS: list[Any] = [
     kind
-    for kind in (vars(requests) | vars(chat)).values()
+    for kind in (vars(requests) | vars(chat) | vars(exports)).values()
     if isinstance(kind, type) and hasattr(kind, "reply")
 ]
 
@@ -35,17 +36,19 @@ def asyncapi() -> dict[str, Any]:
         | {"description": kind.__doc__, "parameters": {"case": {}, "slot": {}}}
         for name, kind in EVENTS.items()
     }
-    operations = {
-        f"{service}-{verb}-{event}": {"action": action, **link(event)}
-        for table, verb, action in ((WRITES, "writes", "send"), (READS, "reads", "receive"))
-        for service, events in table.items()
-        for event in events
-    }
     for kind in REQUESTS:
         name = f"{kind.service}-{kind.name}"
         channels[name] = channel(request_subject("henshin", kind.service, kind.name), kind)
         channels[f"{name}-reply"] = channel(None, kind.reply)
-        operations[name] = {"action": "receive", **link(name), "reply": link(f"{name}-reply")}
+    # FastStream's own document has a channel for each subscriber. Here a subject has one, as released.
+    named = {one["address"]: name for name, one in channels.items()}
+    operations: dict[str, Any] = {}
+    for declared in declarations().values():
+        for action, endpoints in (("send", declared.publishers), ("receive", declared.subscribers)):
+            for endpoint in endpoints:
+                name = named[endpoint.subject]
+                reply = {"reply": link(f"{name}-reply")} if f"{name}-reply" in channels else {}
+                operations[endpoint.title] = {"action": action, **link(name), **reply}
     return {
         "asyncapi": "3.0.0",
         "info": {"title": "Henshin", "version": str(SCHEMA_VERSION)},
@@ -64,4 +67,4 @@ def documents() -> dict[str, str]:
 
 if __name__ == "__main__":
     for file, text in documents().items():
-        Path(__file__).with_name(file).write_text(text)
+        (Path(__file__).parents[2] / "contracts/schemas" / file).write_text(text)

@@ -1,0 +1,44 @@
+"""Mounts the console's pages, and answers the request for a sign-in link."""
+
+from faststream.nats import NatsRouter
+
+from henshin_approval.chat.assistant_client import AssistantClient
+from henshin_approval.console.pages import (
+    case,
+    chat,
+    export,
+    live,
+    queue,
+    sign_in,
+    statistics,
+    try_mail,
+    verdicts,
+)
+from henshin_approval.console.site import Site
+from henshin_approval.verdicts.recorder import VerdictRecorder
+from henshin_contracts.requests import SignIn, SignInLink
+from henshin_runtime.app.service import Service
+from henshin_runtime.views.view import View
+
+
+def mount_console(
+    service: Service, view: View, recorder: VerdictRecorder, assistant: AssistantClient
+) -> Site:
+    """The view needs the projections `CaseList`, `Queue`, `Statistics` and `TrackRecord`."""
+    site = Site(service, view, recorder)
+    for pages in (sign_in, live, queue, case, verdicts, export, statistics, try_mail):
+        pages.add_to(site)
+    chat.add_to(site, assistant)
+    return site
+
+
+def console_router(site: Site) -> NatsRouter:
+    router, service = NatsRouter(), site.service
+
+    @router.subscriber(**service.answers(SignIn))
+    async def link(request: SignIn) -> SignInLink:
+        await service.playbooks.refresh()
+        token = site.access.link_token(request.approver.strip().lower())
+        return SignInLink(url=f"{service.settings.console_url}/sign-in?link={token}")
+
+    return router

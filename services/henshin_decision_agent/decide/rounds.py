@@ -1,0 +1,78 @@
+"""Writes each round's `decided`: for a new case, and again when a person asks for a revision."""
+
+from email.utils import parseaddr
+
+from henshin_contracts import (
+    ESCALATE,
+    Choice,
+    Decided,
+    Deliberation,
+    Mail,
+    Member,
+    Prepared,
+    Received,
+    Reviewed,
+)
+from henshin_contracts.requests import Trial, TryMail
+from henshin_decision_agent.context.memory import Memory
+from henshin_decision_agent.decide.decider import Decider
+from henshin_decision_agent.decide.question import Question, Revision
+from henshin_decision_agent.decide.stamping import bounded
+from henshin_decision_agent.model.draft_scores import language_of
+from henshin_runtime.app.service import Service
+from henshin_runtime.clock import utc_now
+from henshin_runtime.telemetry.tracing import event_envelope, span
+
+
+class RoundDecider:
+    def __init__(self, service: Service, decider: Decider, memory: Memory) -> None:
+        self._journal, self._playbooks = service.journal, service.playbooks
+        self._decider, self._memory = decider, memory
+
+    async def first(self, received: Received) -> None:
+        if not isinstance(received.trigger, Mail) or received.trigger.kind == "human":
+            await self._decide(received, 1)
+
+    async def revise(self, reviewed: Reviewed) -> None:
+        earlier = await self._journal.require(Prepared, reviewed.case, reviewed.round)
+        received = await self._journal.require(Received, reviewed.case)
+        await self._decide(received, reviewed.round + 1, Revision(earlier.outcome, reviewed.note))
+
+    async def trial(self, request: TryMail) -> Trial:
+        """Decides on a pasted mail, and writes nothing."""
+        address, language = parseaddr(request.sender)[1].lower(), language_of(request.text)
+        question = Question(
+            Mail(
+                from_address=address,
+                reply_to=address,
+                subject=request.subject,
+                text=request.text,
+                language=language,
+            )
+        )
+        snapshot = self._playbooks.snapshot
+        tools = self._decider.tools(question, snapshot, utc_now())
+        choice, deliberation = await self._decider.decide(question, snapshot, tools)
+        return Trial(choice=choice, deliberation=deliberation)
+
+    async def _decide(self, received: Received, round: int, revision: Revision | None = None) -> None:
+        case, trigger = received.case, received.trigger
+        if isinstance(trigger, Member) or await self._journal.read(Decided, case, round):
+            return
+        question = Question(trigger, received.unanswered, revision)
+        if self._decider.connection or question.continues_thread:
+            await self._memory.wait_for(case)
+        snapshot = self._playbooks.snapshot
+        with span("decide", {"henshin.round": round}, case=case) as current:
+            if received.follow_up and revision is None:
+                reason = f"{received.follow_up.by} wants to write a follow-up."
+                choice, deliberation = Choice(action=ESCALATE, reason=reason), Deliberation(decider="rule")
+            else:
+                tools = self._decider.tools(question, snapshot, received.at)
+                choice, deliberation = await self._decider.decide(question, snapshot, tools)
+            current.set_attributes({"henshin.decider": deliberation.decider, "henshin.action": choice.action})
+            if choice.confidence is not None:
+                current.set_attribute("henshin.confidence", choice.confidence)
+            await self._journal.append(
+                bounded(choice, deliberation, received, round, snapshot, event_envelope(case))
+            )

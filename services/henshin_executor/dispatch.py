@@ -1,0 +1,79 @@
+"""Carries out the step that `routing.next_step` names for a verdict, a member or a resolution."""
+
+import asyncio
+
+from henshin_contracts import Claimed, Command, Manifest, Prepared, Refusal, Resolved, Reviewed, Settled
+from henshin_executor.bulk.fanout import Fanout
+from henshin_executor.prepare.rounds import RoundPreparer
+from henshin_executor.routing import Facts, next_step
+from henshin_executor.send.delivery import Delivery
+from henshin_executor.send.holds import Approved, AttemptResult
+from henshin_runtime.bus.journal import Journal
+from henshin_runtime.errors import Refused
+from henshin_runtime.signing.verdicts import Verifier
+
+FORGED = Refusal(
+    code="verdict_not_signed",
+    reason="A verdict was not signed by the approval service, or not for this text. Nothing was sent.",
+)
+UNTRUSTED = AttemptResult("withheld", FORGED.code, "The verdict's signature is no longer trusted.")
+UNLISTED = AttemptResult(
+    "withheld", "not_in_manifest", "No signed manifest holds this mail. Nothing was sent."
+)
+
+
+class Dispatcher:
+    def __init__(
+        self,
+        journal: Journal,
+        verifier: Verifier,
+        preparer: RoundPreparer,
+        delivery: Delivery,
+        fanout: Fanout,
+    ) -> None:
+        self._journal, self._verifier = journal, verifier
+        self._preparer, self._delivery, self._fanout = preparer, delivery, fanout
+
+    async def verdict(self, reviewed: Reviewed) -> None:
+        case, round = reviewed.case, reviewed.round
+        prepared, claimed, later = await asyncio.gather(
+            self._journal.require(Prepared, case, round),
+            self._journal.read(Claimed, case, 1),
+            self._journal.read(Prepared, case, round + 1),
+        )
+        facts = Facts(self._verifier.trusts(reviewed), claimed is not None, later is not None)
+        step, outcome = next_step(prepared, reviewed, facts), prepared.outcome
+        match step, outcome:
+            case "send", Command() as command:
+                await self._delivery.deliver(Approved(case, round, command))
+            case "withhold", Command() as command:
+                await self._delivery.deliver(Approved(case, round, command), UNTRUSTED)
+            case "send_manifest", Manifest() as manifest:
+                await self._fanout.advance(case, round, manifest)
+            case "halt_manifest", _:
+                await self._fanout.halt(case, round, UNTRUSTED)
+            case "next_round", _:
+                await self._preparer.after(prepared, reviewed)
+            case "escalate", _:
+                await self._preparer.reopen(prepared, FORGED)
+        if isinstance(outcome, Manifest) and step != "send_manifest":
+            manifests = self._preparer.manifests
+            await manifests.discard(await manifests.entries(case, outcome))
+
+    async def member(self, member: Prepared) -> None:
+        """Sends one recipient's mail, if a signed verdict on its manifest covers it."""
+        if not member.approved_in:
+            return
+        if not isinstance(member.outcome, Command):
+            raise Refused(UNLISTED.code, UNLISTED.reason)
+        approved = Approved(member.case, member.round, member.outcome, member.approved_in)
+        await self._delivery.deliver(approved, None if await self._fanout.covers(member) else UNLISTED)
+
+    async def resolution(self, resolved: Resolved) -> None:
+        """Can repeat a send, but never start one: the round is our own result's, and is checked again."""
+        if settled := await self._journal.read(Settled, resolved.case, resolved.attempt):
+            prepared = await self._journal.require(Prepared, settled.case, settled.round)
+            if prepared.approved_in:
+                await self.member(prepared)
+            else:
+                await self.verdict(await self._journal.require(Reviewed, settled.case, settled.round))

@@ -1,0 +1,78 @@
+"""FastStream's NATS broker, on the service's own connection and with pulls that back off."""
+
+import asyncio
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+import nats.errors
+from faststream.nats import NatsBroker
+from nats.aio.client import Client
+from nats.aio.msg import Msg
+from nats.js import JetStreamContext
+
+from henshin_runtime.app.consumer import Consumer
+from henshin_runtime.app.middleware import ConsumerPolicy
+from henshin_runtime.app.replies import FramedReplies
+from henshin_runtime.bus.connection import Bus
+
+
+class Broker(NatsBroker):
+    """The lifespan opens and closes the connection.
+
+    One that FastStream makes stops reconnecting for good after a refused login or a full server, and is
+    closed before the lifespan has ended, which still needs it.
+    """
+
+    def __init__(self, bus: Bus, consumers: Mapping[str, Consumer], grace: float) -> None:
+        super().__init__(
+            bus.address.split(", "),
+            middlewares=[ConsumerPolicy, FramedReplies],
+            graceful_timeout=grace,
+            # The decoders have validated each message already.
+            apply_types=False,
+            # Its log lines would quote exceptions, and those may quote mail.
+            logger=None,
+        )
+        self._client, self._consumers = bus.client, consumers
+
+    async def _connect(self) -> Client:
+        self.config.connect(self._client)
+        self.config.connection_state.connect(self._client, _JetStream(self._client, self._consumers))
+        return self._client
+
+    async def stop(self, *_: object) -> None:
+        self._connection = None
+        # Unsubscribing fails while the bus is away, and the handlers have finished by then.
+        with suppress(ExceptionGroup):
+            await super().stop()
+
+
+class _JetStream(JetStreamContext):
+    def __init__(self, client: Client, consumers: Mapping[str, Consumer]) -> None:
+        super().__init__(client)
+        self._consumers = consumers
+
+    async def pull_subscribe(self, subject: str, durable: str, stream: str, **_: object) -> Any:  # type: ignore[override]
+        """Only binds. nats-py would make a missing consumer itself, with limits that drop messages."""
+        await self._consumers[durable].create_if_missing()
+        return _Pull(await self.pull_subscribe_bind(durable, stream), self._consumers[durable])
+
+
+class _Pull:
+    """FastStream repeats a failed pull at once, which spins a core while the consumer or the bus is gone."""
+
+    def __init__(self, subscription: JetStreamContext.PullSubscription, consumer: Consumer) -> None:
+        self._subscription, self._consumer = subscription, consumer
+        self.unsubscribe = subscription.unsubscribe
+
+    async def fetch(self, batch: int, timeout: float) -> list[Msg]:  # noqa: ASYNC109
+        earliest_next = time.monotonic() + timeout / 20
+        try:
+            return await self._subscription.fetch(batch, timeout)
+        except (nats.errors.Error, TimeoutError):
+            await asyncio.sleep(earliest_next - time.monotonic())
+            # nats-server 2.9 answers a pull on a missing consumer with silence, like an idle one.
+            await self._consumer.create_if_missing()
+            return []

@@ -1,0 +1,133 @@
+"""One durable consumer of the journal, and what Henshin records about its messages."""
+
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from itertools import count
+from typing import Any
+
+from faststream.nats.message import NatsMessage
+from nats.aio.msg import Msg
+from prometheus_client import Gauge
+
+from henshin_contracts import Erased, Event, Parked, Received, Retried, Unreadable, decode
+from henshin_runtime.bus.connection import Bus
+from henshin_runtime.bus.jetstream import BusError
+from henshin_runtime.bus.provision import NO_CONSUMER, create_consumer
+from henshin_runtime.clock import timings, utc_now
+from henshin_runtime.errors import Later, Refused
+from henshin_runtime.telemetry.logs import log
+from henshin_runtime.telemetry.tracing import event_envelope, in_trace, span
+
+LAG = Gauge("henshin_consumer_lag", "Messages not yet delivered", ["consumer"])
+
+
+class EventMessage(NatsMessage):
+    """A message of the journal, which knows the consumer that it came through."""
+
+    def __init__(self, raw: Msg, consumer: "Consumer") -> None:
+        super().__init__(raw, raw.data)
+        self.consumer = consumer
+
+
+class Consumer:
+    handler: Callable[[Any], Awaitable[object]]
+    """The subscriber's function. Set when the application is put together."""
+
+    def __init__(self, bus: Bus, name: str, kind: type[Event], *, workers: int, blocking: bool) -> None:
+        self.name = name
+        self.kind = kind
+        self.workers = workers
+        self.failures: dict[int, int] = {}
+        """By journal sequence. The server's delivery count includes waits, so it cannot serve."""
+        self._bus = bus
+        self._blocking = blocking
+        self._next_look = 0.0
+
+    async def parse(self, raw: Msg) -> EventMessage:
+        """Ignores headers: an event is whole in its body, and nats-py may give their values as lists."""
+        return EventMessage(raw, self)
+
+    async def check(self) -> None:
+        """Raises unless the consumer exists on the server."""
+        info = await self._bus.journal.stream.api("CONSUMER.INFO", of=self.name)
+        LAG.labels(self.name).set(info["num_pending"])
+
+    async def create_if_missing(self) -> None:
+        """Looks once a second at most. A new one starts from the beginning, which handlers do not mind."""
+        if time.monotonic() < self._next_look:
+            return
+        self._next_look = time.monotonic() + 1
+        try:
+            await self.check()
+        except BusError as error:
+            if error.code == NO_CONSUMER:
+                with suppress(BusError):
+                    await create_consumer(self._bus, self.name, self.kind)
+
+    async def handle(self, event: Event, sequence: int, call: Callable[[], Awaitable[object]]) -> None:
+        """Runs `call` inside the case's trace, unless a person has given the message up."""
+        fresh = (utc_now() - event.at).total_seconds() < timings().fresh_message
+        if not fresh and await self._given_up(event.case, sequence):
+            return
+        with in_trace(event.traceparent):
+            try:
+                await call()
+            except Later:
+                raise
+            except Exception:
+                log.exception("A handler failed", extra={"consumer": self.name, "case": event.case})
+                with span("handler failed", {"messaging.consumer.group.name": self.name}, case=event.case):
+                    raise
+
+    async def retry(self, retried: Retried) -> None:
+        """Handles a parked message again at a person's request, and parks it anew if that fails."""
+        parked = await self._bus.journal.require(Parked, retried.case, retried.slot)
+        stored = await self._bus.journal.stream.get(parked.subject)
+        if stored is None:
+            return
+        try:
+            event = decode(stored.subject, stored.data)
+            await self.handle(event, parked.sequence, lambda: self.handler(event))
+        except (Later, BusError):
+            raise
+        except Exception as error:
+            await self.park(stored.subject, parked.sequence, error, retried.turn + 1)
+
+    async def park(self, subject: str, sequence: int, error: Exception, turn: int = 1) -> None:
+        journal = self._bus.journal
+        case = subject.split(".")[2][:128]
+        log.error("Parked a message", extra={"consumer": self.name, "case": case, "sequence": sequence})
+        received = None
+        with suppress(Unreadable):
+            if await journal.read(Erased, case):
+                return
+            received = await journal.read(Received, case)
+        if self.kind is Parked:
+            # Parking a parked message would feed this consumer without end.
+            return
+        named = isinstance(error, Unreadable | Refused)
+        with span("park", parent=received.traceparent if received else None), suppress(Unreadable):
+            await journal.append(
+                Parked(
+                    **event_envelope(case),
+                    consumer=self.name,
+                    sequence=sequence,
+                    turn=turn,
+                    subject=subject,
+                    reason=(str(error) if named else f"{type(error).__name__}: {error}")[:500],
+                    blocking=self._blocking,
+                )
+            )
+
+    async def _given_up(self, case: str, sequence: int) -> bool:
+        """A replay must not revive a parked message that a person dismissed."""
+        turns = count(1)
+        while retried := await self._bus.journal.read(Retried, case, f"{self.name}-{sequence}-{next(turns)}"):
+            if retried.dismissed:
+                return True
+        return False
+
+
+async def decode_event(message: NatsMessage) -> Event:
+    return decode(message.raw_message.subject, message.body)

@@ -1,0 +1,49 @@
+"""Tells whether a service is ready, on /healthz, /readyz and /metrics."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+
+from fastapi import APIRouter, Response
+from fastapi.responses import JSONResponse
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+
+from henshin_runtime.bus.connection import Bus
+
+
+class Health:
+    def __init__(self, bus: Bus) -> None:
+        self.waiting_for = "Starting."
+        """Empty once the service has started."""
+        self.checks: dict[str, Callable[[], Awaitable[object]]] = {}
+        """The service is not ready while one of them raises."""
+        self._bus = bus
+
+    async def failing_checks(self) -> dict[str, str]:
+        if self.waiting_for:
+            return {"start": self.waiting_for}
+        if not self._bus.client.is_connected:
+            return {"bus": f"Not connected to {self._bus.address}: {self._bus.trouble}"}
+        results = await asyncio.gather(
+            *(asyncio.wait_for(check(), 2) for check in self.checks.values()), return_exceptions=True
+        )
+        return {
+            name: str(result) or type(result).__name__
+            for name, result in zip(self.checks, results, strict=True)
+            if isinstance(result, Exception)
+        }
+
+    def add_routes(self, router: APIRouter, service: str) -> None:
+        @router.get("/healthz", include_in_schema=False)
+        async def alive() -> dict[str, str]:
+            return {"service": service}
+
+        @router.get("/readyz", include_in_schema=False)
+        async def ready() -> Response:
+            found = await self.failing_checks()
+            return JSONResponse({"ready": not found, "troubles": found}, 503 if found else 200)
+
+        @router.get("/metrics", include_in_schema=False)
+        async def metrics() -> Response:
+            # The checks also refresh the gauges.
+            await self.failing_checks()
+            return Response(generate_latest(), media_type=CONTENT_TYPE_LATEST)

@@ -1,0 +1,47 @@
+"""Runs a service's background jobs for the length of its lifespan."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from functools import wraps
+
+from henshin_runtime.bus.jetstream import BusError
+from henshin_runtime.errors import Refused
+from henshin_runtime.telemetry.logs import log
+
+Job = Callable[[], Awaitable[object]]
+
+
+def every(seconds: float, job: Job) -> Job:
+    @wraps(job)
+    async def repeat() -> None:
+        while True:
+            await job()
+            await asyncio.sleep(seconds)
+
+    return repeat
+
+
+@asynccontextmanager
+async def background(*jobs: Job, after: asyncio.Event) -> AsyncIterator[None]:
+    """Starts the jobs once `after` is set, and starts one again whenever it fails."""
+    tasks = [asyncio.create_task(_keep_running(job, after)) for job in jobs]
+    try:
+        yield
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+
+async def _keep_running(job: Job, after: asyncio.Event) -> None:
+    await after.wait()
+    while True:
+        try:
+            await job()
+            return
+        except (BusError, Refused) as error:
+            log.warning("%s is interrupted: %s", job.__name__, error)
+        except Exception:
+            log.exception("%s failed and starts again", job.__name__)
+        await asyncio.sleep(1)

@@ -1,0 +1,87 @@
+"""Tells the time, and how long each kind of wait lasts.
+
+A service's `create_app` takes a `Clock`. It reaches every task of that service through a context
+variable, as the tracer does, so five services in one process can each have their own.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+
+
+@dataclass(frozen=True)
+class Timings:
+    """In seconds."""
+
+    ack_wait: float = 10
+    """A message with no heartbeat for this long is delivered again."""
+    retry_delays: tuple[float, ...] = (0.5, 2, 5, 15, 30)
+    """After a handler's failures. One more failure parks the message."""
+    shutdown_grace: float = 20
+    fresh_message: float = 2
+    """No person can have given up a message this young, which spares the usual one a read."""
+    bus_timeout: float = 10
+    """How long a command waits for the bus."""
+
+    claim: float = 60
+    send_backoff: tuple[float, ...] = (2, 10, 30, 120, 600, 1800)
+    smtp_stale: float = 5
+    """A kept connection that a firewall has forgotten says nothing at all."""
+
+    imap_idle: float = 60
+    """Renewing IDLE this often also finds a connection that died in silence."""
+    imap_poll: float = 10
+    token_margin: float = 120
+    """An OAuth token is renewed this long before it expires."""
+    inbox_alert_after: float = 120
+    """A mail server's restart is no news."""
+    inbox_alert_sweep: float = 10
+
+    slack_post_interval: float = 1
+    slack_post_lease: float = 40
+    slack_settling: float = 10
+    """Time for a call that ended in doubt to show in the channel's history."""
+    slack_backoff: tuple[float, ...] = (2, 5, 10, 30)
+    reminder_sweep: float = 30
+
+    source_timeout: float = 10
+    calendar_cpu: int = 20
+    workflow_lease: float = 20
+
+
+@dataclass
+class Clock:
+    timings: Timings = field(default_factory=Timings)
+    ahead: timedelta = timedelta()
+    """How far this clock is set ahead of the system's."""
+
+    def now(self) -> datetime:
+        return datetime.now(UTC) + self.ahead
+
+
+SYSTEM_CLOCK = Clock()
+_current = ContextVar("clock", default=SYSTEM_CLOCK)
+
+
+def utc_now() -> datetime:
+    return _current.get().now()
+
+
+def unix_time() -> float:
+    return utc_now().timestamp()
+
+
+def timings() -> Timings:
+    return _current.get().timings
+
+
+@contextmanager
+def using_clock(clock: Clock) -> Iterator[None]:
+    """Applies to this task, and to those that it starts meanwhile."""
+    token = _current.set(clock)
+    try:
+        yield
+    finally:
+        _current.reset(token)
