@@ -155,11 +155,14 @@ class Henshin:
         assert old in text
         path.write_text(text.replace(old, new, 1) if old else f"{text}\n{new}\n")
 
+    async def connect(self):
+        self.bus = Bus(Settings.read(self.env), "test")
+        await self.bus.connect()
+
     async def setup(self):
         """Also publishes a changed playbook, and waits until the running services have it."""
         if self.bus is None:
-            self.bus = Bus(Settings.read(self.env), "test")
-            await self.bus.connect()
+            await self.connect()
         with using_clock(self.clock):
             await set_up(self.bus, self.env, read_playbook(self.playbook))
         for service, _ in self.running:

@@ -62,6 +62,10 @@ class SmtpServer:
         assert step in STEPS
         self._script[step].extend(faults)
 
+    def calm_down(self):
+        """Forgets the faults that are still scripted."""
+        self._script.clear()
+
     def release(self):
         self._released.set()
         self._released = asyncio.Event()
