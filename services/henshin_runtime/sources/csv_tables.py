@@ -77,7 +77,7 @@ def _records(text: str, separator: str, file: str, *, strict: bool) -> Iterator[
         ) from None
 
 
-def _header(text: str, wanted: set[str], file: str) -> tuple[str, int, list[str]]:
+def header_of(text: str, wanted: set[str], file: str) -> tuple[str, int, list[str]]:
     """The separator, line and names of the first row that names every wanted column."""
     missing, nearest = wanted, 1
     for separator in _SEPARATORS:
@@ -100,7 +100,7 @@ def _header(text: str, wanted: set[str], file: str) -> tuple[str, int, list[str]
 def parse_table(text: str, columns: Iterable[str], file: str) -> Table:
     """`columns` must be among the table's. Whatever stands above their header is a title."""
     text = text.removeprefix("\ufeff")
-    separator, top, names = _header(text, set(map(column_name, columns)), file)
+    separator, top, names = header_of(text, set(map(column_name, columns)), file)
     named = [name for name in names if name]
     if len(set(named)) < len(named):
         twice = next(name for name in named if named.count(name) > 1)
