@@ -11,10 +11,12 @@ from jinja2 import Template, TemplateError
 from henshin_contracts import Refusal, Snapshot
 from henshin_executor.prepare.templates import JINJA, compile_template
 from henshin_runtime.i18n import Translator
+from henshin_runtime.subject_prefixes import without_prefixes
 
-_REPLY_MARKS = re.compile(r"^(?:\s*(?:re|ｒｅ|返信)\s*(?:\[\d+\]|\^?\d+)?\s*[:：])+\s*", re.IGNORECASE)
 _FIXED_HOST = re.compile(r"https?://[^/?#{\s]+(?:[/?#]|$)")
 _UNFILLED = (TemplateError, TypeError, ValueError, ArithmeticError)
+_COLUMNS = re.compile(r"[^\s.!?]  +\S|\S *\t")
+_FIXED_WIDTH = " style=\"font-family:Menlo,Consolas,'MS Gothic',monospace;font-size:14px\""
 _BUTTON = (
     "display:inline-block;padding:10px 20px;border-radius:6px;background:#1d4ed8;color:#fff;"
     "font-weight:bold;text-decoration:none"
@@ -26,7 +28,7 @@ def one_line(text: str) -> str:
 
 
 def reply_subject(subject: str) -> str:
-    return f"Re: {_REPLY_MARKS.sub('', one_line(subject))}".strip()
+    return f"Re: {without_prefixes(one_line(subject))}".strip()
 
 
 def render(snapshot: Snapshot, template: str, values: Mapping[str, object]) -> tuple[str, str] | Refusal:
@@ -99,12 +101,21 @@ def as_html(text: str, language: str, link: str = "", unsubscribe: str = "") -> 
             if url and url in plain:
                 before, _, after = plain.partition(url)
                 labelled = before.rstrip().endswith((":", "：")) and not after.strip()
-                label = (before.strip().rstrip(":： ") if labelled else "") or default
+                label = (before.strip().rstrip(":： \xa0") if labelled else "") or default
                 anchor = f'<a href="{html.escape(url)}" style="{style}">{html.escape(label)}</a>'
                 return anchor if labelled else f"{line(before)}{anchor}{line(after)}"
         return html.escape(plain)
 
-    paragraphs = ("<br>\n".join(map(line, part.split("\n"))) for part in re.split(r"\n\s*\n", text))
-    body = "\n".join(f"<p>{paragraph}</p>" for paragraph in paragraphs)
+    def spaced(plain: str) -> str:
+        # Outlook ignores `white-space`, so the spaces themselves must be ones that HTML keeps.
+        kept = re.sub("^ +| {2,}", lambda run: "\xa0" * len(run[0]), plain.expandtabs().rstrip(" "))
+        return line(kept)
+
+    def paragraph(part: str) -> str:
+        lines = "<br>\n".join(map(spaced, part.split("\n")))
+        return f"<p{_FIXED_WIDTH if _COLUMNS.search(part) else ''}>{lines}</p>"
+
+    # One empty line parts two paragraphs. Each further one opens the next as a line break.
+    body = "\n".join(map(paragraph, re.split(r"(?<=[^\n])\n[ \t]*\n", text)))
     style = "font-family:sans-serif;font-size:15px;line-height:1.6;color:#222"
     return f'<!doctype html>\n<html lang="{language}"><body style="{style}">\n{body}\n</body></html>'

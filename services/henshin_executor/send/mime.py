@@ -63,10 +63,13 @@ def compose(command: Command, attachments: Sequence[bytes], at: datetime) -> byt
 
 
 def on_the_wire(address: str) -> str:
-    """The address with its domain in ASCII, which any server takes."""
+    """The address as any server takes it: the domain in ASCII, and stray dots in quotation marks."""
     if not _ADDRESS.fullmatch(address) or _BREAKS.search(address) or len(address) > 254:
         raise ValueError("an address is not valid")
     local, _, domain = address.rpartition("@")
+    # Japanese carriers gave out such addresses until 2009.
+    if not local.startswith('"') and "" in local.split("."):
+        local = f'"{local}"'
     if not domain.isascii():
         with suppress(UnicodeError):
             encoded = domain.encode("idna")
