@@ -17,7 +17,7 @@ from henshin_contracts.events import (
     Settled,
     Withdrawal,
 )
-from henshin_contracts.outcomes import Escalation, NoReply, Refusal
+from henshin_contracts.outcomes import Command, Escalation, NoReply, Refusal
 from henshin_contracts.triggers import Mail
 
 State = Literal[
@@ -85,6 +85,7 @@ TRANSITIONS: dict[str, Transition] = {
         frozenset({"delivery_unknown"}), "sent", "The mail server accepted it, late."
     ),
     "observed.bounced": Transition(frozenset({"sent"}), "sent", "Sent, but it bounced."),
+    "observed.cc_bounced": Transition(frozenset({"sent"}), "sent", "Sent, but a copy on Cc bounced."),
     "parked": Transition(_BUSY | _ASKING | {"scheduled"}, "parked", "{e.consumer} gave up: {e.reason}"),
     "retried.dismissed": Transition(frozenset({"parked"}), "closed", "{e.by} gave up the parked message."),
     "erased": Transition(_ANY, "closed", "Erased."),
@@ -95,6 +96,12 @@ WITHDRAWAL_REASONS: dict[str, str] = {
     "answered": "A colleague answered from their own mail client.",
     "cancelled": "A person cancelled the send.",
 }
+
+
+def about_cc(event: Observed, prepared: Prepared | None) -> bool:
+    """Whether a bounce, delay or complaint is about somebody on Cc, and not about the recipient."""
+    command = prepared.outcome if prepared else None
+    return isinstance(command, Command) and event.detail.get("recipient") in [cc.lower() for cc in command.cc]
 
 
 def step(event: Event, prepared: Prepared | None) -> str | None:
@@ -126,6 +133,8 @@ def step(event: Event, prepared: Prepared | None) -> str | None:
             return f"resolved.{event.resolution}"
         case Observed(effect="late_result", detail={"result": "sent"}):
             return "observed.late_sent"
+        case Observed(effect="bounced") if about_cc(event, prepared):
+            return "observed.cc_bounced"
         case Observed(effect="bounced"):
             return "observed.bounced"
     return None
@@ -140,7 +149,11 @@ def fold(events: tuple[Event, ...]) -> tuple[State, str]:
     for event in events:
         if isinstance(event, Parked) and event.slot in retried:
             continue
-        transition = TRANSITIONS.get(step(event, prepared) or "")
+        row = step(event, prepared) or ""
+        # That the customer did not get the mail matters more than that a copy bounced too.
+        if row == "observed.cc_bounced" and reason == TRANSITIONS["observed.bounced"].reason:
+            continue
+        transition = TRANSITIONS.get(row)
         if transition and state in transition.sources:
             state, reason = transition.target, transition.reason.format(e=event).strip()
         if isinstance(event, Prepared):

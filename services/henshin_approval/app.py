@@ -26,6 +26,7 @@ from henshin_approval.verdicts.router import verdicts_router
 from henshin_approval.verdicts.track_record import TrackRecord
 from henshin_contracts import Assigned, Erased, Notified, Observed, Prepared, Resolved, Retried, Reviewed
 from henshin_contracts.chat import Consult
+from henshin_contracts.previews import PreviewAnswer, ShowCustomer
 from henshin_contracts.requests import ReadBack, StartFollowUp, TryMail
 from henshin_runtime.app.factory import application
 from henshin_runtime.app.jobs import background, every
@@ -38,8 +39,8 @@ from henshin_runtime.views.view import View
 
 STORES = Stores(
     reads=("conversations", "cursors", "suppressions"),
-    writes=("counters", "controls", "sessions"),
-    deletes=("conversations", "sessions"),
+    writes=("counters", "controls", "sessions", "drafts"),
+    deletes=("conversations", "sessions", "drafts"),
     files=True,
     view=True,
     erases=True,
@@ -59,7 +60,7 @@ def create_app(environment: Environment = os.environ, clock: Clock = SYSTEM_CLOC
     router = NatsRouter()
     for kind in (Reviewed, Resolved, Assigned, Observed, Notified, Retried, Erased):
         router.publisher(**service.writes(kind))
-    for request in (StartFollowUp, ReadBack, TryMail, Consult):
+    for request in (StartFollowUp, ReadBack, PreviewAnswer, ShowCustomer, TryMail, Consult):
         router.publisher(**service.asks(request))
 
     @router.subscriber(**service.reads(Prepared, blocking=False, workers=8))

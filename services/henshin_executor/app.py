@@ -8,9 +8,11 @@ from faststream import FastStream
 from faststream.nats import NatsRouter
 
 from henshin_contracts import Claimed, Decided, Observed, Prepared, Received, Resolved, Reviewed, Settled
+from henshin_contracts.previews import AnswerPreview, CustomerRecords, PreviewAnswer, ShowCustomer
 from henshin_contracts.requests import ReadBack, SentMessage
 from henshin_executor.bulk.fanout import Fanout
 from henshin_executor.dispatch import Dispatcher
+from henshin_executor.prepare.records import customer_records
 from henshin_executor.prepare.rounds import RoundPreparer
 from henshin_executor.send.delivery import Delivery
 from henshin_executor.send.holds import Gate
@@ -66,6 +68,14 @@ def create_app(environment: Environment = os.environ, clock: Clock = SYSTEM_CLOC
     @router.subscriber(**service.answers(ReadBack))
     async def read_back(request: ReadBack) -> SentMessage:
         return await delivery.read_back(request.case)
+
+    @router.subscriber(**service.answers(PreviewAnswer))
+    async def preview(request: PreviewAnswer) -> AnswerPreview:
+        return AnswerPreview(outcome=await preparer.preview(request.case, request.answer))
+
+    @router.subscriber(**service.answers(ShowCustomer))
+    async def customer(request: ShowCustomer) -> CustomerRecords:
+        return await customer_records(service, preparer.sources, request.case)
 
     @asynccontextmanager
     async def lifespan() -> AsyncIterator[None]:

@@ -6,7 +6,7 @@ from pydantic import AwareDatetime
 
 from henshin_contracts import Case, Member, Observed, Parked, Prepared, Received, Retried, Settled
 from henshin_contracts.message import Message
-from henshin_contracts.transitions import WITHDRAWALS
+from henshin_contracts.transitions import WITHDRAWALS, about_cc
 from henshin_notifier.notices import Notice, notice_of
 from henshin_runtime.app.service import Service
 from henshin_runtime.i18n import Translator, translate_reason
@@ -24,6 +24,7 @@ def headlines(_: Translator) -> dict[str, str]:
         "withheld": _("Not sent: it was held back."),
         "unknown": _("It is not known whether this was sent."),
         "bounced": _("The mail bounced."),
+        "cc_bounced": _("The copy to somebody on Cc bounced."),
         "complained": _("The recipient reported the mail as spam."),
         "late_result": _("The mail server answered late."),
         "parked": _("A step could not be completed."),
@@ -68,6 +69,10 @@ class Channel:
             card = await self._posts.made(event.case, f"card-{round}")
         # The customer went without an answer, or objects: news, unless it is from before Slack.
         setback = notice.result in ("bounced", "complained") and event.at >= await self.switched_on()
+        if isinstance(event, Observed) and event.effect == "bounced":
+            case = await self._journal.load(event.case)
+            if case and about_cc(event, case.latest(Prepared)):
+                notice, setback = notice.model_copy(update={"result": "cc_bounced"}), False
         if card or urgent or setback:
             place = Place.under(card) if card else self._posts.home
             post = self._post(event, notice, urgent or setback)

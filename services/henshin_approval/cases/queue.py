@@ -16,11 +16,12 @@ from henshin_contracts import (
     Member,
     NoReply,
     Observed,
+    Prepared,
     Received,
     Settled,
     Signal,
 )
-from henshin_contracts.transitions import NEEDS_A_PERSON
+from henshin_contracts.transitions import NEEDS_A_PERSON, about_cc
 from henshin_runtime.views.search import SEARCHED_LETTERS, folded, search_terms
 
 PAGE = 50
@@ -69,15 +70,17 @@ def _searchable(case: Case, received: Received) -> Iterator[str]:
     match received.trigger:
         case Mail() as mail:
             yield from (mail.from_name, mail.from_address, mail.reply_to, mail.subject, mail.message_id)
+            yield from mail.others
             yield from (attachment.name for attachment in mail.attachments)
             yield mail.text[:SEARCHED_LETTERS]
         case Signal() as signal:
-            yield from (signal.name, *map(str, signal.fields.values()))
+            yield from (signal.name, signal.event_id, *map(str, signal.fields.values()))
         case Member() as member:
             yield member.address
     if command := case.command:
         yield from (command.action, command.message_id)
-        yield from () if case.mail else (command.to, command.subject)
+        yield from (command.to, *command.cc, command.subject)
+        yield from (attachment.name for attachment in command.attachments)
         yield "" if command.automatic else command.text[:SEARCHED_LETTERS]
 
 
@@ -94,7 +97,8 @@ class Queue:
     def update(self, db: sqlite3.Connection, case: Case) -> None:
         received, mail, prepared = case.latest(Received), case.mail, case.open_round
         assigned = case.latest(Assigned)
-        bounced = any(seen.effect == "bounced" for seen in case.all(Observed))
+        bounces = (seen for seen in case.all(Observed) if seen.effect == "bounced")
+        bounced = any(not about_cc(seen, case.latest(Prepared)) for seen in bounces)
         (number,) = db.execute(
             """INSERT INTO queue VALUES (NULL, ?1, ?2, ?3, ?4, ?5, ?6, ?7) ON CONFLICT (case_id) DO UPDATE
                SET shelf = ?2, owner = ?3, code = ?4, flags = ?5, name = ?6, preview = ?7 RETURNING number""",

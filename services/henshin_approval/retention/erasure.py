@@ -8,6 +8,7 @@ import asyncio
 import sqlite3
 from contextlib import suppress
 
+from henshin_approval.cases.drafts import Drafts
 from henshin_approval.retention import manifest_members
 from henshin_contracts import Case, Command, Erased, Manifest, Notified, Prepared, Unreadable, decode
 from henshin_contracts.identity import address_key
@@ -100,6 +101,7 @@ class Eraser:
             cases = self._ids("SELECT DISTINCT case_id FROM leftovers WHERE event != 'notified' LIMIT 100")
             if erased := set(cases):
                 await self._conversations.forget(lambda record: not erased.isdisjoint(record.cases))
+                await Drafts(self._bus).erase(erased)
             for case in cases:
                 await manifest_members.erase_lists(self._bus, case)
                 # Files first: once the events are gone, a rebuilt view would not come back here.

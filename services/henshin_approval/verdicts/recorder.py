@@ -10,6 +10,7 @@ from henshin_contracts.requests import Proposal
 from henshin_runtime.bus.journal import Journal
 from henshin_runtime.clock import utc_now
 from henshin_runtime.errors import Refused
+from henshin_runtime.i18n import stored_reason
 from henshin_runtime.signing.verdicts import Signer
 from henshin_runtime.telemetry.tracing import event_envelope, past_span, span
 from henshin_runtime.views.view import View
@@ -72,6 +73,8 @@ class VerdictRecorder:
         await self._view.caught_up()
         # Only the view knows of a late result, which ends the doubt.
         settled = raise_if_refused(rules.doubtful_attempt(self._view.case(case.id) or case, attempt))
+        if resolution == "was_sent" and not rules.may_have_gone_out(case):
+            raise Refused("not_sent", stored_reason("It is certain that this mail did not go out."))
         with span("resolve", {"henshin.resolution": resolution}, parent=settled.traceparent):
             event = self._signer.sign(
                 Resolved(

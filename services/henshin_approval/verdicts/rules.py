@@ -9,6 +9,7 @@ from henshin_contracts.transitions import WITHDRAWAL_REASONS
 SHORTEST_DIGEST = 8
 LONGEST_TEXT = 50_000
 LONGEST_NOTE = 4000
+_NEVER_TRIED = ("suppressed", "window_closed", "action_not_permitted")
 
 
 def already_decided(first: Reviewed) -> Refusal:
@@ -63,6 +64,14 @@ def _check_answer(case: Case, prepared: Prepared, answer: Answer | None) -> Refu
     if not set(answer.cc) <= set(case.mail.others if case.mail else ()):
         return Refusal(code="cc_not_permitted", reason="Only people whom the mail itself named can be on Cc.")
     return None
+
+
+def may_have_gone_out(case: Case) -> bool:
+    """False where every attempt ended in a definite no, so that "it was sent" cannot be true."""
+    return any(
+        one.result == "unknown" or (one.result == "withheld" and one.code not in _NEVER_TRIED)
+        for one in case.all(Settled)
+    )
 
 
 def doubtful_attempt(case: Case, attempt: int | None) -> Settled | Refusal:

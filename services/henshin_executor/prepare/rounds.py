@@ -43,8 +43,8 @@ class RoundPreparer:
     def __init__(self, service: Service) -> None:
         self._journal = service.journal
         self._playbooks = service.playbooks
-        self._sources = Sources(service.settings.playbook, service.environment)
-        self._builder = CommandBuilder(service.settings, self._sources)
+        self.sources = Sources(service.settings.playbook, service.environment)
+        self._builder = CommandBuilder(service.settings, self.sources)
         self.manifests = Manifests(service.bus, self._builder)
 
     async def decision(self, decided: Decided) -> None:
@@ -85,9 +85,7 @@ class RoundPreparer:
             await self.reopen(prepared, Escalation(code="denied", reason=reason))
         elif reviewed.verdict == "edited" and reviewed.answer:
             received = await self._journal.require(Received, prepared.case)
-            scope = Scope(kind="sender")
-            if not isinstance(received.trigger, Mail):
-                scope = (await self._journal.require(Decided, prepared.case, 1)).scope
+            scope = await self._scope(received)
             if await self._frozen_before(prepared.case, prepared.round + 1, scope):
                 return
             with span("prepare", case=prepared.case):
@@ -96,6 +94,22 @@ class RoundPreparer:
                 await self._write(
                     prepared.case, prepared.round + 1, outcome, reason, reviewed.by, prepared.flags
                 )
+
+    async def preview(self, case_id: str, answer: Answer) -> Outcome:
+        """What `after` would prepare for this answer, without storing anything."""
+        case = await self._journal.load(case_id)
+        received, prepared = (case.latest(Received), case.latest(Prepared)) if case else (None, None)
+        if not (received and prepared):
+            raise Refused("nothing_to_decide", "The case has nothing to answer yet.")
+        scope = await self._scope(received)
+        if _several(scope):
+            raise Refused("not_editable", "A send to several people cannot be edited. Deny it.")
+        return await self._answer(received, scope, prepared, answer, utc_now())
+
+    async def _scope(self, received: Received) -> Scope:
+        if isinstance(received.trigger, Mail):
+            return Scope(kind="sender")
+        return (await self._journal.require(Decided, received.case, 1)).scope
 
     async def reopen(self, prepared: Prepared, outcome: Escalation | Refusal) -> None:
         with span("prepare", case=prepared.case):
@@ -184,7 +198,7 @@ class RoundPreparer:
 
     async def _people(self, request: RenderRequest, scope: Scope) -> list[Recipient] | Refusal:
         playbook = request.snapshot.playbook
-        people = await resolve(scope, request.received, playbook, self._sources, request.window.not_before)
+        people = await resolve(scope, request.received, playbook, self.sources, request.window.not_before)
         if isinstance(people, Refusal) or any(one.address for one in people):
             return people
         return Refusal(code="empty_scope", reason="The source has no usable address for this scope.")

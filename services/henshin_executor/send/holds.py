@@ -10,6 +10,7 @@ from henshin_contracts.transitions import WITHDRAWAL_REASONS
 from henshin_executor.send.caps import HourlyCap
 from henshin_runtime.bus.connection import Bus
 from henshin_runtime.clock import utc_now
+from henshin_runtime.i18n import stored_reason
 from henshin_runtime.playbook.hours import next_open
 from henshin_runtime.playbook.store import Playbooks
 from henshin_runtime.stores.send_controls import StopSwitch, Suppressions
@@ -95,9 +96,7 @@ class Gate:
         if timed and timed.result == "withheld":
             return timed
         if suppressed:
-            return AttemptResult(
-                "withheld", "suppressed", f"A recipient's address is suppressed ({suppressed})."
-            )
+            return AttemptResult("withheld", "suppressed", suppressed)
         if paused:
             return AttemptResult(
                 "deferred", "paused", f"Sending was paused by {paused.by}.", _now() + RECHECK
@@ -124,10 +123,13 @@ class Gate:
         return await self._journal.read(Observed, parent, "cancelled") if parent else None
 
     async def _suppressed(self, outcome: Command | Manifest) -> str | None:
+        """The reason, which names the address if it is one on Cc."""
         if isinstance(outcome, Command):
             for address in (outcome.to, *outcome.cc):
                 if cause := await self._suppressions.cause(address, promotional=outcome.promotional):
-                    return cause
+                    if address == outcome.to:
+                        return stored_reason("A recipient's address is suppressed ({cause}).", cause=cause)
+                    return stored_reason("{cc} on Cc is suppressed ({cause}).", cc=address, cause=cause)
         return None
 
 

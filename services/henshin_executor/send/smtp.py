@@ -14,6 +14,7 @@ from henshin_executor.send.holds import AttemptResult
 from henshin_executor.send.mime import on_the_wire
 from henshin_runtime.clock import timings, utc_now
 from henshin_runtime.errors import Refused
+from henshin_runtime.i18n import stored_reason
 from henshin_runtime.mailboxes.oauth import Tokens
 from henshin_runtime.mailboxes.servers import read_server
 from henshin_runtime.settings import Environment, Settings
@@ -82,8 +83,7 @@ class Smtp:
             try:
                 async with asyncio.timeout(_seconds_until(last_moment)):
                     client = await self._begin(command.sender, utf8=not mime.isascii())
-                    for recipient in (command.to, *command.cc):
-                        await client.rcpt(on_the_wire(recipient), encoding="utf-8")
+                    await self._name_recipients(client, command)
                     try:
                         if held := await last_look():
                             return held
@@ -106,6 +106,18 @@ class Smtp:
                 self._slots.release()
                 if client and not kept:
                     client.close()
+
+    async def _name_recipients(self, client: SMTP, command: Command) -> None:
+        await client.rcpt(on_the_wire(command.to), encoding="utf-8")
+        for cc in command.cc:
+            try:
+                await client.rcpt(on_the_wire(cc), encoding="utf-8")
+            except SMTPResponseException as error:
+                if self._not_sent(error).result != "failed":
+                    raise
+                said = self._server.quote(f"{error.code} {error.message}")
+                reason = stored_reason("The mail server refused {cc} on Cc: {answer}", cc=cc, answer=said)
+                raise Refused("smtp_refused", reason) from None
 
     async def _data(self, client: SMTP, mime: bytes, deadline: datetime) -> AttemptResult:
         try:

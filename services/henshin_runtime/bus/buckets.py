@@ -23,6 +23,7 @@ BucketName = Literal[
     "counters",
     "conversations",
     "sessions",
+    "drafts",
 ]
 # How long a value is kept; None is for good.
 BUCKETS: dict[BucketName, timedelta | None] = {
@@ -36,6 +37,7 @@ BUCKETS: dict[BucketName, timedelta | None] = {
     "counters": timedelta(days=3),
     "conversations": timedelta(days=30),
     "sessions": timedelta(days=30),
+    "drafts": None,
 }
 
 

@@ -1,0 +1,40 @@
+"""What the console asks the executor, which alone has the templates' data. Nothing here is recorded."""
+
+from pydantic import Field
+
+from henshin_contracts.events import Answer
+from henshin_contracts.message import CaseId, Message
+from henshin_contracts.outcomes import Outcome
+from henshin_contracts.requests import Request
+
+
+class AnswerPreview(Message):
+    outcome: Outcome
+
+
+class PreviewAnswer(Request[AnswerPreview]):
+    """What an answer to the case's latest round would be prepared as."""
+
+    service, name, reply = "executor", "preview", AnswerPreview
+
+    case: CaseId
+    answer: Answer
+
+
+class SourceRows(Message):
+    source: str
+    rows: tuple[dict[str, str], ...] = Field(default=(), description="The last 20")
+    count: int = 0
+    problem: str = Field(default="", description="Why the source could not be read")
+
+
+class CustomerRecords(Message):
+    sources: tuple[SourceRows, ...]
+
+
+class ShowCustomer(Request[CustomerRecords]):
+    """The rows that the playbook's sources hold for the address that a case's reply goes to."""
+
+    service, name, reply = "executor", "customer", CustomerRecords
+
+    case: CaseId
