@@ -49,6 +49,11 @@ class Deliberation(Message):
     tool_calls: tuple[ToolCall, ...] = ()
     usage: Usage = Usage()
     flags: tuple[str, ...] = ()
+    guesses: tuple[str, ...] = Field(
+        default=(),
+        description="The local decider's likeliest actions, sure or not: up to three, the best first. "
+        "`no_reply` can be among them, `escalate` cannot.",
+    )
 
 
 class Scope(Message):

@@ -114,7 +114,11 @@ class Decider:
             if unsettled and (recalled := await _with_memory(local, trigger.subject, question.text, tools)):
                 return recalled
             if self.connection is None or choice.action != ESCALATE:
-                return choice, Deliberation(decider=LOCAL, saw=f"{trigger.subject}\n{question.text}")
+                saw, guesses = (
+                    f"{trigger.subject}\n{question.text}",
+                    local.guesses(trigger.subject, question.text),
+                )
+                return choice, Deliberation(decider=LOCAL, saw=saw, guesses=guesses)
         if self.connection:
             return await self._model(snapshot, self.connection).decide(question, tools)
         if isinstance(trigger, Signal):

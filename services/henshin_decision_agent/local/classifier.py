@@ -32,6 +32,7 @@ class Guess(NamedTuple):
     likeness: float
     """To the action's nearest example, from 0 to 1."""
     sure: bool
+    ranking: tuple[str, ...]
 
 
 class Trials(NamedTuple):
@@ -123,7 +124,8 @@ class Classifier:
         vector[columns] = values
         likeness = float((self._examples[best] @ vector).max())
         score = float(_score(margins, likeness))
-        return Guess(self._actions[best], score, likeness, score >= self._threshold)
+        ranking = tuple(self._actions[label] for label in margins.argsort()[:-5:-1])
+        return Guess(self._actions[best], score, likeness, score >= self._threshold, ranking)
 
     def confidence(self, guess: Guess) -> float | None:
         """How often trials with at least this score were right, strangers included."""

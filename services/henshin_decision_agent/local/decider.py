@@ -8,6 +8,7 @@ from henshin_decision_agent.local.arguments import arguments_for
 from henshin_decision_agent.local.classifier import ENOUGH_EXAMPLES, Classifier, Guess
 from henshin_decision_agent.local.features import folded
 from henshin_decision_agent.local.sentences import asks, plain, sentences
+from henshin_runtime.embeddings import Embedder
 from henshin_runtime.playbook.examples import examples_in
 
 LONGEST_MAIL = 4000
@@ -37,7 +38,13 @@ def _doubt(guess: Guess) -> str:
 
 
 class LocalDecider:
-    def __init__(self, snapshot: Snapshot, corrections: Sequence[tuple[str, str]] = ()) -> None:
+    def __init__(
+        self,
+        snapshot: Snapshot,
+        corrections: Sequence[tuple[str, str]] = (),
+        *,
+        embedder: Embedder | None = None,
+    ) -> None:
         """Trains, which can take seconds. `corrections` are further examples, as (text, action)."""
         self._menu = {name: action for name, action in snapshot.playbook.menu.items() if name != WRITE_REPLY}
         written = examples_in(snapshot.files.get("examples.csv", ""), "examples.csv")
@@ -54,6 +61,12 @@ class LocalDecider:
     def choose(self, subject: str, text: str, earlier: str = "") -> Choice:
         """Escalates when unsure. `earlier` can supply an argument, and has no say in the action."""
         return self.weigh(subject, text, earlier)[1]
+
+    def guesses(self, subject: str, text: str) -> tuple[str, ...]:
+        """The three likeliest actions, sure or not."""
+        said = sentences(plain(text[:LONGEST_MAIL])) or sentences(plain(subject[:LONGEST_MAIL]))
+        ranking = self._classifier.guess(" ".join(said)).ranking if self._classifier and said else ()
+        return tuple(action for action in ranking if action != ESCALATE)[:3]
 
     def weigh(self, subject: str, text: str, earlier: str = "") -> tuple[str, Choice]:
         """The likeliest action, sure or not, and the choice."""
