@@ -9,13 +9,28 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from henshin_runtime.bus.connection import Bus
 
+Check = Callable[[], Awaitable[object]]
+
+
+async def _failing(checks: dict[str, Check]) -> dict[str, str]:
+    results = await asyncio.gather(
+        *(asyncio.wait_for(check(), 2) for check in checks.values()), return_exceptions=True
+    )
+    return {
+        name: str(result) or type(result).__name__
+        for name, result in zip(checks, results, strict=True)
+        if isinstance(result, Exception)
+    }
+
 
 class Health:
     def __init__(self, bus: Bus) -> None:
         self.waiting_for = "Starting."
         """Empty once the service has started."""
-        self.checks: dict[str, Callable[[], Awaitable[object]]] = {}
+        self.checks: dict[str, Check] = {}
         """The service is not ready while one of them raises."""
+        self.warnings: dict[str, Check] = {}
+        """What one of them raises is shown, and the service stays ready."""
         self._bus = bus
 
     async def failing_checks(self) -> dict[str, str]:
@@ -23,14 +38,11 @@ class Health:
             return {"start": self.waiting_for}
         if not self._bus.client.is_connected:
             return {"bus": f"Not connected to {self._bus.address}: {self._bus.trouble}"}
-        results = await asyncio.gather(
-            *(asyncio.wait_for(check(), 2) for check in self.checks.values()), return_exceptions=True
-        )
-        return {
-            name: str(result) or type(result).__name__
-            for name, result in zip(self.checks, results, strict=True)
-            if isinstance(result, Exception)
-        }
+        return await _failing(self.checks)
+
+    async def current_warnings(self) -> dict[str, str]:
+        started = not self.waiting_for and self._bus.client.is_connected
+        return await _failing(self.warnings) if started else {}
 
     def add_routes(self, router: APIRouter, service: str) -> None:
         @router.get("/healthz", include_in_schema=False)
@@ -39,11 +51,12 @@ class Health:
 
         @router.get("/readyz", include_in_schema=False)
         async def ready() -> Response:
-            found = await self.failing_checks()
-            return JSONResponse({"ready": not found, "troubles": found}, 503 if found else 200)
+            found, warnings = await asyncio.gather(self.failing_checks(), self.current_warnings())
+            answer = {"ready": not found, "troubles": found, "warnings": warnings}
+            return JSONResponse(answer, 503 if found else 200)
 
         @router.get("/metrics", include_in_schema=False)
         async def metrics() -> Response:
             # The checks also refresh the gauges.
-            await self.failing_checks()
+            await asyncio.gather(self.failing_checks(), self.current_warnings())
             return Response(generate_latest(), media_type=CONTENT_TYPE_LATEST)

@@ -5,24 +5,27 @@ a send.
 """
 
 import asyncio
-import fcntl
 import sqlite3
 from collections.abc import Callable, Sequence
-from contextlib import closing, suppress
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 from typing import Protocol, TypeVar
 
 from nats.aio.msg import Msg
+from prometheus_client import Gauge
 
 from henshin_contracts import Case, Erased, Event, Unreadable, decode
 from henshin_contracts.message import digest
 from henshin_runtime.app.service import Service
 from henshin_runtime.bus.jetstream import BusError, sequences
 from henshin_runtime.bus.provision import SECOND
-from henshin_runtime.errors import Refused
+from henshin_runtime.errors import Misconfigured, Refused
 from henshin_runtime.telemetry.logs import log
+from henshin_runtime.views.file import SCHEMA, ViewFile, is_damage, is_file_fault
+from henshin_runtime.views.file import read_only as read_only
 from henshin_runtime.views.pull import Puller
+from henshin_runtime.views.version import view_version
 
 T = TypeVar("T")
 
@@ -32,23 +35,14 @@ _LINGER = 0.02
 # While nobody waits for the view, fewer and larger transactions cost much less.
 _LINGER_UNWATCHED = 0.4
 _RECENT_CASES = 500
+# A bus that restarts interrupts the view for a moment.
+_INTERRUPTIONS_TOLERATED = 3
 
-_SCHEMA = """
-CREATE TABLE position (identity TEXT, sequence INTEGER);
-CREATE TABLE events (sequence INTEGER PRIMARY KEY, case_id TEXT NOT NULL, subject TEXT, body BLOB);
-CREATE INDEX events_of_case ON events (case_id);
--- What the journal still holds of erased cases.
-CREATE TABLE leftovers (sequence INTEGER PRIMARY KEY, case_id TEXT NOT NULL, event TEXT);
-"""
-
-
-def read_only(path: Path) -> closing[sqlite3.Connection]:
-    """A connection for another thread than the one that folds the view."""
-    return closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True))
+INCOMPLETE = Gauge("henshin_view_incomplete_cases", "Cases that the view could not fold whole")
 
 
 class Projection(Protocol):
-    """Tables derived from cases. A changed `schema` rebuilds the view."""
+    """Tables derived from cases. Any change of the code rebuilds the view."""
 
     schema: str
 
@@ -62,37 +56,38 @@ class View:
     def __init__(self, service: Service, projections: Sequence[Projection]) -> None:
         self._stream = service.journal.stream
         self._projections = projections
-        self._schema = _SCHEMA + "".join(projection.schema for projection in projections)
+        self._schema = SCHEMA + "".join(projection.schema for projection in projections)
         self._recent: dict[str, tuple[Event, ...]] = {}
         self._advanced = asyncio.Event()
         self._awaited = asyncio.Event()
         self._checked = False
+        self._trouble = ""
+        self._interruptions = 0
         self.sequence = 0
         self.behind = 0
         """How many events were still to come at the last one."""
         self._folder, self._name = service.settings.data / "views", service.name
         service.health.checks["view"] = self._check
+        service.health.warnings["view"] = self._check_complete
 
     async def __aenter__(self) -> None:
-        folder = self._folder
-        folder.mkdir(parents=True, exist_ok=True)
-        # Replicas that share a data folder each take the first file that is free.
-        for number in count(1):
-            self._lock = lock = (folder / f"{self._name}-{number}.lock").open("w")
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                break
-            except BlockingIOError:
-                lock.close()
-        self.path = folder / f"{self._name}-{number}.sqlite"
+        version = view_version(self._schema, self._projections)
         try:
-            self._open()
-        except sqlite3.DatabaseError:
-            self._reset("")
+            self._file = ViewFile(self._folder, self._name, self._schema, version)
+            self._identity, self.sequence = self._file.open()
+        except (OSError, sqlite3.Error) as error:
+            raise Misconfigured(self._unwritable(error)) from None
 
     async def __aexit__(self, *_: object) -> None:
-        self.db.close()
-        self._lock.close()
+        self._file.close()
+
+    @property
+    def db(self) -> sqlite3.Connection:
+        return self._file.db
+
+    @property
+    def path(self) -> Path:
+        return self._file.path
 
     def case(self, case: str) -> Case | None:
         events = self._events(case)
@@ -122,6 +117,8 @@ class View:
                     while last > self.sequence and not await self._stream.at(last):
                         last -= 1
         except TimeoutError:
+            if self._trouble:
+                raise Refused("view_stopped", self._trouble) from None
             reason = f"The view is being rebuilt: {self.sequence:,} of {last:,} events. Try again shortly."
             raise Refused("rebuilding", reason) from None
 
@@ -132,14 +129,34 @@ class View:
 
     async def follow(self) -> None:
         while True:
-            with suppress(BusError):
+            try:
                 await self._follow()
+            except BusError as error:
+                self._interruptions += 1
+                if self._interruptions > _INTERRUPTIONS_TOLERATED:
+                    self._stopped(f"The view cannot follow the journal: {error}")
+            except (OSError, sqlite3.Error) as error:
+                self._stopped(self._unwritable(error))
+                if is_damage(error):
+                    self._identity = ""
+                await asyncio.sleep(1)
             await asyncio.sleep(0.2)
+
+    def _unwritable(self, error: Exception) -> str:
+        return (
+            f"The view in {self._folder} cannot be written ({error}), so new cases do not show. "
+            "Check the free space and the permissions of HENSHIN_DATA."
+        )
+
+    def _stopped(self, trouble: str) -> None:
+        if trouble != self._trouble:
+            log.error(trouble)
+        self._trouble = trouble
 
     async def _follow(self) -> None:
         info = await self._stream.api("STREAM.INFO")
         identity = digest(info["created"])
-        if identity != self._identity or info["state"]["last_seq"] < self.sequence:
+        if identity != self._identity or info["state"]["last_seq"] < self.sequence or not self.path.exists():
             self._reset(identity)
         self._checked = True
         self._announce()
@@ -154,7 +171,7 @@ class View:
         made = await self._stream.api("CONSUMER.CREATE", {"stream_name": self._stream.name, "config": config})
         expected = count(1)
         async with Puller(self._stream, made["name"]).listening() as puller:
-            while True:
+            while self.path.exists():
                 batch = [await puller.next(_BATCH)]
                 await (asyncio.sleep(0) if self.behind else self._linger())
                 while puller.ready() and len(batch) < _BATCH:
@@ -164,6 +181,7 @@ class View:
                     raise BusError("A message was lost on the way to the view.")
                 if messages:
                     self._apply(messages)
+                self._trouble, self._interruptions = "", 0
 
     async def _linger(self) -> None:
         await asyncio.sleep(_LINGER)
@@ -178,25 +196,23 @@ class View:
             for message in messages:
                 case_id = message.subject.split(".")[2]
                 events = touched.get(case_id) or self._events(case_id)
+                sequence = sequences(message)[0]
+                row = (sequence, case_id, message.subject, message.data)
+                self.db.execute("INSERT INTO events VALUES (?, ?, ?, ?)", row)
                 try:
                     event = decode(message.subject, message.data)
-                except Unreadable:
-                    # Its consumer parks it, and that event shows here.
+                except Unreadable as error:
+                    # A consumer of it parks it, and that event shows here.
                     event = None
-                row = (sequences(message)[0], case_id, message.subject, message.data if event else None)
-                self.db.execute("INSERT INTO events VALUES (?, ?, ?, ?)", row)
+                    log.warning("The view cannot read an event: %s", error, extra={"case": case_id})
+                    self.db.execute("INSERT INTO unreadable VALUES (?, ?)", (sequence, case_id))
                 if tombstone := next((one for one in (*events[:1], event) if isinstance(one, Erased)), None):
                     self._forget(case_id)
                     touched[case_id], erased = (tombstone,), True
                 elif event:
                     touched[case_id] = (*events, event)
             for case_id, events in touched.items():
-                case = Case(case_id, events)
-                for projection in self._projections:
-                    try:
-                        projection.update(self.db, case)
-                    except Exception:
-                        log.exception("A view left out a case", extra={"case": case_id})
+                self._project(Case(case_id, events))
             sequence, _, behind = sequences(messages[-1])
             self.db.execute("UPDATE position SET sequence = ?", (sequence,))
         if erased:
@@ -211,6 +227,17 @@ class View:
             del self._recent[next(iter(self._recent))]
         self._announce()
 
+    def _project(self, case: Case) -> None:
+        self.db.execute("DELETE FROM left_out WHERE case_id = ?", (case.id,))
+        for projection in self._projections:
+            try:
+                projection.update(self.db, case)
+            except Exception as error:
+                if is_file_fault(error):
+                    raise
+                log.exception("A view left out a case", extra={"case": case.id})
+                self.db.execute("INSERT OR IGNORE INTO left_out VALUES (?)", (case.id,))
+
     def _forget(self, case: str) -> None:
         """Claims hold no content, and stay in the journal so that no late executor can send again."""
         rows = self.db.execute("SELECT sequence, subject FROM events WHERE case_id = ?", (case,)).fetchall()
@@ -218,6 +245,7 @@ class View:
             name = subject.split(".")[1]
             if name != "erased":
                 self.db.execute("DELETE FROM events WHERE sequence = ?", (sequence,))
+                self.db.execute("DELETE FROM unreadable WHERE sequence = ?", (sequence,))
             if name not in ("erased", "claimed"):
                 self.db.execute("INSERT INTO leftovers VALUES (?, ?, ?)", (sequence, case, name))
 
@@ -229,44 +257,31 @@ class View:
     def _events(self, case: str) -> tuple[Event, ...]:
         if case in self._recent:
             return self._recent[case]
-        rows = self.db.execute(
-            "SELECT subject, body FROM events WHERE case_id = ? ORDER BY sequence", (case,)
-        )
-        return tuple(decode(subject, body) for subject, body in rows if body)
+        query = """SELECT subject, body FROM events WHERE case_id = ?
+                   AND sequence NOT IN (SELECT sequence FROM unreadable) ORDER BY sequence"""
+        return tuple(decode(subject, body) for subject, body in self.db.execute(query, (case,)))
 
     async def _check(self) -> None:
+        if self._trouble:
+            raise Refused("view_stopped", self._trouble)
         if self.behind > 10 * _BATCH:
             raise Refused(
                 "rebuilding", f"Rebuilding: {self.sequence:,} of {self.sequence + self.behind:,} events."
             )
 
-    def _connect(self) -> None:
-        self.db = sqlite3.connect(self.path)
-        self.db.row_factory = sqlite3.Row
-        self.db.executescript(
-            "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON;"
-            # By default one batch overflows the cache, and each commit then waits for a checkpoint.
-            "PRAGMA cache_size = -8000; PRAGMA wal_autocheckpoint = 10000;"
-        )
-
-    def _open(self) -> None:
-        self._connect()
-        self._identity, self.sequence = self.db.execute("SELECT * FROM position").fetchone()
-        if self.db.execute("PRAGMA user_version").fetchone()[0] != self._version:
-            raise sqlite3.DatabaseError("made by another release")
+    async def _check_complete(self) -> None:
+        query = "SELECT case_id FROM unreadable UNION SELECT case_id FROM left_out"
+        cases = [case for (case,) in self.db.execute(query)]
+        INCOMPLETE.set(len(cases))
+        if cases:
+            raise Refused(
+                "view_incomplete",
+                f"This release cannot read all of {len(cases):,} case(s), such as {cases[0]}. "
+                "They show in full after an upgrade.",
+            )
 
     def _reset(self, identity: str) -> None:
-        self.db.close()
-        for suffix in ("", "-wal", "-shm"):
-            self.path.with_name(self.path.name + suffix).unlink(missing_ok=True)
-        self._connect()
-        self.db.executescript(
-            f"BEGIN; {self._schema}; INSERT INTO position VALUES ('{identity}', 0);"
-            f"PRAGMA user_version = {self._version}; COMMIT;"
-        )
+        self._identity = ""
+        self._file.reset(identity)
         self._recent.clear()
         self._identity, self.sequence = identity, 0
-
-    @property
-    def _version(self) -> int:
-        return int(digest(self._schema)[:7], 16)

@@ -1,0 +1,107 @@
+import json
+import os
+import shutil
+import sqlite3
+import subprocess
+import sys
+
+import httpx
+import pytest
+
+from henshin_contracts import Mail, Received
+from henshin_runtime.errors import Misconfigured, Refused
+from henshin_runtime.telemetry.tracing import event_envelope
+from tests.support.harness import ROOT, eventually
+
+
+def view_of(henshin):
+    return henshin.running[-1][0].health.checks["view"].__self__
+
+
+async def readiness(henshin):
+    async with httpx.AsyncClient() as http:
+        return (await http.get(f"{henshin.url('approval')}/readyz")).json()
+
+
+async def receive(henshin, case, text=""):
+    await henshin.bus.journal.append(Received(**event_envelope(case), trigger=Mail(text=text)))
+
+
+async def test_a_view_that_cannot_be_written_is_reported_and_catches_up_when_it_can(henshin):
+    await henshin.start("approval")
+    view = view_of(henshin)
+    await view.caught_up()
+    # SQLite then answers as it does on a full disk.
+    view.db.execute("PRAGMA max_page_count = 1")
+    await receive(henshin, "hidden", "x" * 40_000)
+
+    async def trouble():
+        return (await readiness(henshin))["troubles"].get("view")
+
+    assert "disk is full" in await eventually(trouble)
+    with pytest.raises(Refused, match="cannot be written"):
+        await view.caught_up(0.1)
+    view.db.execute("PRAGMA max_page_count = 1000000")
+    await henshin.reaches("hidden", "working")
+    assert (await readiness(henshin))["ready"]
+
+
+async def test_a_data_folder_that_cannot_hold_a_view_is_named(henshin, tmp_path):
+    await henshin.setup()
+    (tmp_path / "data/views").write_text("a file")
+    with pytest.raises(Misconfigured, match=r"cannot be written.*HENSHIN_DATA"):
+        await henshin.start("approval")
+    henshin.running.clear()
+
+
+async def test_a_view_that_is_deleted_while_it_runs_is_made_again(henshin):
+    await henshin.start("approval")
+    await receive(henshin, "first")
+    await henshin.reaches("first", "working")
+    view = view_of(henshin)
+    view.path.unlink()
+    await receive(henshin, "second")
+    await eventually(view.path.exists)
+    assert [case.id for case in await henshin.cases()] == ["first", "second"]
+
+
+async def test_an_event_that_cannot_be_read_is_kept_and_reported(henshin):
+    await henshin.start("approval")
+    await receive(henshin, "case")
+    await henshin.bus.client.request(f"{henshin.bus.prefix}.invented.case.0", b'{"from": "the future"}')
+    await henshin.reaches("case", "working")
+    await henshin.stop()
+    await henshin.start("approval")
+    view = view_of(henshin)
+    assert len(view.case("case").events) == 1
+    (body,) = view.db.execute("SELECT body FROM events JOIN unreadable USING (sequence)").fetchone()
+    assert json.loads(body) == {"from": "the future"}
+    answer = await readiness(henshin)
+    assert answer["ready"]
+    assert "1 case(s), such as case" in answer["warnings"]["view"]
+
+
+async def test_an_upgrade_that_changes_only_how_events_fold_rebuilds_the_view(henshin, tmp_path):
+    await henshin.start("approval")
+    await receive(henshin, "case")
+    await henshin.reaches("case", "working")
+    path = view_of(henshin).path
+    await henshin.stop()
+    upgraded = shutil.copytree(ROOT / "contracts", tmp_path / "upgraded")
+    table = upgraded / "henshin_contracts/transitions.py"
+    table.write_text(table.read_text().replace("Waiting for a decision.", "Folded by the upgrade."))
+    environment = os.environ | henshin.env | {"HENSHIN_HTTP_PORT": str(henshin.ports["approval"])}
+    command = [sys.executable, "-m", "henshin_cli", "serve", "approval"]
+    with subprocess.Popen(command, env=environment | {"PYTHONPATH": str(upgraded)}) as process:
+        try:
+            await eventually(lambda: _holds(path, "Folded by the upgrade."), timeout=90)
+        finally:
+            process.terminate()
+
+
+def _holds(path, reason):
+    try:
+        with sqlite3.connect(f"file:{path}?mode=ro", uri=True) as db:
+            return reason in str(db.execute("SELECT summary FROM cases").fetchall())
+    except sqlite3.Error:
+        return False
