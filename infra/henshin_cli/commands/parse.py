@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from henshin_cli.commands.submit import mails_in
+from henshin_cli.mail_files import mails_in
 from henshin_cli.terminal import AsJson, print_json, say
 
 if TYPE_CHECKING:

@@ -9,7 +9,8 @@ from henshin_ingest.reading.decoding import header_text
 
 _MOST_BYTES = 256 * 1024
 _LONGEST_VALUE = 20_000
-_PREAMBLE = re.compile(rb"(?:\xef\xbb\xbf)?[\r\n]*(?:From (?! *:)[^\n]*\n)?")
+_PREAMBLE = re.compile(rb"(?:\xef\xbb\xbf)?(?:[ \t]*+[\r\n])*+(?:From (?! *:)[^\n]*\n)?")
+_ODD_LINE_END = re.compile(rb"(?:\xef\xbb\xbf)?+\s*+[^\r\n]++\r(?:(\r\n)|(?!\n))")
 _BLANK_LINE = re.compile(rb"\n\r?\n")
 _ADDRESS = re.compile(r'[^\s@<>()\[\],;:\\"\ufffd]{1,64}@[\w-]+(?:\.[\w-]+)*')
 _ADDRESS_AS_NAME = re.compile(r'(^|,)([^",<>()@]*@[^",<>()]*)<')
@@ -22,7 +23,11 @@ class Person(NamedTuple):
 
 
 def without_preamble(raw: bytes) -> bytes:
-    """Drops what saving to a file puts before the headers: a byte order mark or an mbox line."""
+    """Undoes what saving to a file does: a byte order mark, an mbox line, and line ends of CR or CRCRLF."""
+    if odd := _ODD_LINE_END.match(raw):
+        raw = (
+            raw.replace(b"\r\r\n", b"\r\n") if odd[1] else raw.replace(b"\r\n", b"\r").replace(b"\r", b"\r\n")
+        )
     preamble = _PREAMBLE.match(raw)
     return raw[preamble.end() :] if preamble else raw
 

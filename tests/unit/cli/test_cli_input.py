@@ -1,7 +1,7 @@
 import pytest
 
-from henshin_cli.commands.submit import mails_in
 from henshin_cli.local.stack import running
+from henshin_cli.mail_files import mails_in
 from henshin_cli.sample import SAMPLE
 from henshin_runtime.errors import Misconfigured
 from tests.support.mails import raw
