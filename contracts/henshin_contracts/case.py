@@ -7,6 +7,7 @@ from typing import TypeVar
 from pydantic import AwareDatetime, Field
 
 from henshin_contracts.events import (
+    MAIN_MAILBOX,
     Assigned,
     Decided,
     Event,
@@ -39,9 +40,11 @@ class CaseSummary(Message):
     trace_id: str
     parent: str | None
     recipients: int = Field(default=0, description="For a send to several people: how many")
-    owner: str
+    owner: str = Field(description="The conversation's")
     received_at: AwareDatetime
     updated_at: AwareDatetime
+    conversation: str = Field(default="", description="An id that later mail does not change")
+    mailbox: str = MAIN_MAILBOX
 
 
 @dataclass(frozen=True)
@@ -112,6 +115,7 @@ class Case:
         return None
 
     def summary(self) -> CaseSummary:
+        """From this case's events alone. Approval adds what other cases say of owner and conversation."""
         received, prepared, assigned = self.latest(Received), self.latest(Prepared), self.latest(Assigned)
         command = self.command
         sender = address = subject = language = ""
@@ -139,6 +143,8 @@ class Case:
             parent=parent,
             recipients=prepared.outcome.count if prepared and isinstance(prepared.outcome, Manifest) else 0,
             owner=assigned.owner if assigned else "",
-            received_at=self.events[0].at,
+            received_at=received.arrival if received else self.events[0].at,
             updated_at=self.events[-1].at,
+            conversation=(received and received.thread) or self.id,
+            mailbox=received.mailbox if received else MAIN_MAILBOX,
         )

@@ -1,5 +1,6 @@
 """The journal's events. Each has a slot, and each slot is written once."""
 
+from datetime import datetime
 from typing import Annotated, ClassVar, Literal
 
 from pydantic import AwareDatetime, Field, StringConstraints
@@ -7,12 +8,15 @@ from pydantic import AwareDatetime, Field, StringConstraints
 from henshin_contracts.decisions import Choice, Deliberation, Scope, Window
 from henshin_contracts.message import CaseId, Message, Scalar
 from henshin_contracts.outcomes import Outcome
+from henshin_contracts.playbook.values import Priority
 from henshin_contracts.triggers import Attachment, FollowUp, Trigger
 
 SCHEMA_VERSION = 1
 
 Ordinal = Annotated[int, Field(ge=1)]
 Token = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_-]*$")]
+
+MAIN_MAILBOX = "main"
 
 
 class Event(Message):
@@ -49,6 +53,23 @@ class AttemptEvent(Event):
         return str(self.attempt)
 
 
+class KeyedEvent(Event):
+    key: Token = Field(min_length=1, description="Tells apart a case's events of one kind")
+
+    @property
+    def slot(self) -> str:
+        return self.key
+
+
+class RuleMatch(Message):
+    """What the playbook's rules made of a mail when it came."""
+
+    names: tuple[str, ...] = ()
+    owner: str = ""
+    tags: tuple[str, ...] = ()
+    priority: Priority | None = None
+
+
 class Received(Event):
     """A trigger was accepted."""
 
@@ -58,9 +79,21 @@ class Received(Event):
     thread: str = Field(default="", description="One person's side of one conversation")
     supersedes: CaseId | None = None
     unanswered: tuple[str, ...] = Field(
-        default=(), description="Text inherited from superseded cases, oldest first"
+        default=(),
+        description="Text of the latest superseded cases, oldest first. Follow `supersedes` for all of it",
     )
     follow_up: FollowUp | None = None
+    inherited: int = Field(default=0, description="The size of all superseded mail, in letters")
+    last_reply: CaseId | None = Field(default=None, description="The conversation's latest sent case")
+    arrived_at: AwareDatetime | None = Field(
+        default=None, description="For imported mail: when it reached the mailbox"
+    )
+    mailbox: str = MAIN_MAILBOX
+    rules: RuleMatch | None = None
+
+    @property
+    def arrival(self) -> datetime:
+        return self.arrived_at or self.at
 
 
 class Decided(RoundEvent):
@@ -123,6 +156,7 @@ class Reviewed(RoundEvent):
     by_hand: bool = Field(
         default=False, description="With `denied`: keep the case open for a person's answer"
     )
+    seen: str = Field(default="", description="The newer mail despite which the person confirmed this")
     signature: str = ""
 
 
@@ -160,6 +194,7 @@ class Resolved(AttemptEvent):
 
     resolution: Resolution
     by: str
+    seen: str = Field(default="", description="The newer mail despite which the person confirmed this")
     signature: str = ""
 
 
@@ -184,7 +219,7 @@ class Observed(Event):
 
 
 class Assigned(Event):
-    """A person owns the case."""
+    """A person owns the case's conversation."""
 
     name = "assigned"
 
@@ -195,6 +230,77 @@ class Assigned(Event):
     @property
     def slot(self) -> str:
         return str(self.turn)
+
+
+class Noted(KeyedEvent):
+    """An internal note. It reaches no customer and no drafting model."""
+
+    name = "noted"
+
+    by: str = Field(description="As a verdict's, or `mail:<address>` for a colleague's words in a mail")
+    text: str
+    mentions: tuple[str, ...] = Field(default=(), description="The approvers whom it names")
+
+
+class Tagged(KeyedEvent):
+    """A person changed the conversation's tags or priority."""
+
+    name = "tagged"
+
+    by: str
+    added: tuple[str, ...] = ()
+    removed: tuple[str, ...] = ()
+    priority: Priority | None = None
+
+
+class Snoozed(KeyedEvent):
+    """The conversation comes back at a time. New mail, or a later snooze, ends this."""
+
+    name = "snoozed"
+
+    by: str
+    until: AwareDatetime | None = Field(description="None ends the snooze")
+    if_unanswered: bool = Field(default=False, description="It waits for the customer, and hides nothing")
+    follow_up: str = Field(default="", description="The action to propose then")
+
+
+class Reminded(KeyedEvent):
+    """A time has come. For a snooze, the key is that snooze's."""
+
+    name = "reminded"
+
+    cause: Literal["snooze", "unanswered", "expiring"]
+
+
+class Merged(KeyedEvent):
+    """A person made one conversation part of another."""
+
+    name = "merged"
+
+    by: str
+    conversation: str
+    into: str
+
+
+class Replied(KeyedEvent):
+    """A colleague answered from their own mail client."""
+
+    name = "replied"
+
+    by: str = Field(description="`mail:<address>`")
+    sent_at: AwareDatetime
+    subject: str = ""
+    text: str = ""
+    attachments: tuple[str, ...] = Field(default=(), description="Their names")
+
+
+class Shown(Event):
+    """Automatic mail was brought into the queue. It is still never answered."""
+
+    name = "shown"
+
+    by: str = Field(description="As a verdict's, or `rule:<name>`")
+    reason: str
 
 
 class Notified(Event):
@@ -258,6 +364,13 @@ EVENTS: dict[str, type[Event]] = {
         Resolved,
         Observed,
         Assigned,
+        Noted,
+        Tagged,
+        Snoozed,
+        Reminded,
+        Merged,
+        Replied,
+        Shown,
         Notified,
         Parked,
         Retried,

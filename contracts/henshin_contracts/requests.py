@@ -2,12 +2,14 @@
 
 from typing import ClassVar, Generic, Literal, TypeVar
 
-from pydantic import ConfigDict, Field, JsonValue
+from pydantic import AwareDatetime, ConfigDict, Field, JsonValue
 
 from henshin_contracts.case import CaseSummary
 from henshin_contracts.decisions import Choice, Deliberation
 from henshin_contracts.events import (
     Answer,
+    Assigned,
+    Noted,
     Observed,
     Parked,
     Prepared,
@@ -15,11 +17,12 @@ from henshin_contracts.events import (
     Resolved,
     Retried,
     Reviewed,
+    Snoozed,
 )
 from henshin_contracts.message import CaseId, Message
 from henshin_contracts.subjects import ServiceName
 from henshin_contracts.transitions import State
-from henshin_contracts.triggers import MailKind
+from henshin_contracts.triggers import Attachment, MailKind
 
 R = TypeVar("R", bound=Message)
 
@@ -59,6 +62,8 @@ class StartFollowUp(Request[Accepted]):
     parent: CaseId
     by: str
     nonce: str = Field(description="The same nonce gives the same case")
+    reason: str = ""
+    action: str = Field(default="", description="The action to propose; else a person writes")
 
 
 class CasePage(Message):
@@ -73,9 +78,68 @@ class ListCases(Request[CasePage]):
     state: State | None = None
 
 
+class ConversationEntry(Message):
+    """One thing that was said or done in a conversation."""
+
+    kind: str = Field(description="`mail`, `reply`, `note`, `proposal`, `automatic`, `assigned` and others")
+    at: AwareDatetime
+    by: str
+    text: str
+    case: CaseId
+    subject: str = ""
+    attachments: tuple[Attachment, ...] = ()
+
+
+class NewerMail(Message):
+    """What the customer or a colleague has written since a reply's case began."""
+
+    id: str = Field(description="Give it as `seen` to send the reply all the same")
+    entries: tuple[ConversationEntry, ...]
+
+
+class ShowConversation(Request[ConversationEntry]):
+    """The entries of a case's conversation, oldest first."""
+
+    service, name, reply = "approval", "conversation", ConversationEntry
+
+    case: str
+
+
+class Assign(Request[Assigned]):
+    """Give a case's conversation to an approver, or with an empty name to nobody."""
+
+    service, name, reply = "approval", "assign", Assigned
+
+    case: str
+    owner: str = Field(max_length=100)
+    user: str = Field(min_length=1, max_length=100)
+
+
+class AddNote(Request[Noted]):
+    """Leave an internal note in a case's conversation."""
+
+    service, name, reply = "approval", "note", Noted
+
+    case: str
+    text: str
+    user: str = Field(min_length=1, max_length=100)
+
+
+class Snooze(Request[Snoozed]):
+    """Take a case's conversation out of the queue for a while."""
+
+    service, name, reply = "approval", "snooze", Snoozed
+
+    case: str
+    until: str = Field(max_length=100, description="A time or a length, as `henshin snooze` takes it")
+    user: str = Field(min_length=1, max_length=100)
+
+
 class Proposal(Message):
     case: CaseSummary
     prepared: Prepared
+    newer_mail: NewerMail | None = None
+    newer_template: str = Field(default="", description="The template that has replaced the proposal's")
 
 
 class ShowProposal(Request[Proposal]):
@@ -98,6 +162,7 @@ class GiveVerdict(Request[Reviewed]):
     note: str = ""
     answer: Answer | None = None
     by_hand: bool = False
+    seen: str = Field(default="", description="The id of the newer mail that the operator has read")
 
 
 class Resolve(Request[Resolved]):
@@ -109,6 +174,15 @@ class Resolve(Request[Resolved]):
     attempt: int | None = Field(default=None, description="None means the latest")
     resolution: Resolution
     user: str = Field(min_length=1, max_length=100)
+    seen: str = Field(default="", description="The id of the newer mail that the operator has read")
+
+
+class ShowNewerMail(Request[NewerMail]):
+    """What makes a case's reply stale. Answered with nothing where it is not."""
+
+    service, name, reply = "approval", "newer_mail", NewerMail
+
+    case: str
 
 
 class Cancel(Request[Observed]):

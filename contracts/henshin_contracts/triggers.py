@@ -74,3 +74,5 @@ class FollowUp(Message):
 
     parent: CaseId
     by: str
+    reason: str = Field(default="", description="Why the conversation came back, where a timer brought it")
+    action: str = Field(default="", description="The action to propose")

@@ -68,6 +68,7 @@ class Playbook(Section):
     def menu(self) -> dict[str, Action]:
         """The actions that can answer a mail, besides `escalate` and `no_reply`."""
         reserved = {meeting.action for meeting in self.meetings.values()}
+        reserved |= {action.follow_up for action in self.actions.values() if action.follow_up}
         return {
             name: action
             for name, action in self.actions.items()
@@ -90,6 +91,27 @@ class Playbook(Section):
                     raise ValueError(f"{where}: there is no source called {lookup.source}")
                 if lookup.by and lookup.by not in action.arguments:
                     raise ValueError(f"{where}: the action has no argument called {lookup.by}")
+        return self
+
+    @model_validator(mode="after")
+    def _follow_ups_fit(self) -> Self:
+        for name, action in self.actions.items():
+            where = f"actions.{name}.follow_up"
+            if action.follow_up and not action.bring_back_days:
+                raise ValueError(f"{where}: say when, with bring_back_days")
+            if action.follow_up and action.follow_up not in self.actions:
+                raise ValueError(f"{where}: there is no action called {action.follow_up}")
+            if action.follow_up in (name, WRITE_REPLY):
+                raise ValueError(f"{where}: name another action, with a template of its own")
+            if action.bring_back_days and "sender" not in action.scopes:
+                raise ValueError(f"actions.{name}.bring_back_days: only a reply to a mail can come back")
+        return self
+
+    @model_validator(mode="after")
+    def _rule_owners_exist(self) -> Self:
+        for name, rule in self.rules.items():
+            if rule.owner and rule.owner not in self.approvers:
+                raise ValueError(f"rules.{name}.owner: there is no approver called {rule.owner}")
         return self
 
     @model_validator(mode="after")

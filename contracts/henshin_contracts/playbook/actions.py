@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 
 from henshin_contracts.message import Scalar
 from henshin_contracts.playbook.team import Hours
-from henshin_contracts.playbook.values import Name, Pattern, Section
+from henshin_contracts.playbook.values import Address, AddressOrDomain, Name, Pattern, Priority, Section, Tag
 
 VALID_DAYS = 14
 
@@ -82,11 +82,26 @@ class Action(Section):
     hours: Hours | None = Field(default=None, description="When it may be sent; any time if absent")
     promotional: bool = False
     link: str = Field(default="", description="Where its call to action leads")
+    bring_back_days: int | None = Field(
+        default=None, ge=1, le=90, description="Business days until an unanswered reply comes back"
+    )
+    follow_up: Name | None = Field(default=None, description="The action to propose then")
 
 
 class Rule(Section):
-    """Mail that matches goes to a person, whatever a decider would say."""
+    """What happens to mail that meets every condition given. `words` and `pattern` count as one."""
 
     reason: str
     words: tuple[str, ...] = ()
     pattern: Pattern | None = None
+    senders: tuple[Address, ...] = ()
+    domains: tuple[AddressOrDomain, ...] = Field(default=(), description="The sender's, with subdomains")
+    recipients: tuple[AddressOrDomain, ...] = Field(default=(), description="In To, Cc or Delivered-To")
+    headers: dict[str, Pattern] = Field(default={}, description="By header: a pattern to find in it")
+    then: Literal["escalate", "no_reply", "decide"] = Field(
+        default="escalate", description="Ask a person, propose no reply, or leave it to the decider"
+    )
+    automatic: bool = Field(default=False, description="Also show matching automatic mail to a person")
+    owner: Name | None = None
+    tags: tuple[Tag, ...] = ()
+    priority: Priority | None = None

@@ -5,7 +5,7 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from henshin_contracts.playbook.values import Address, Day, Language, Section, Zone
+from henshin_contracts.playbook.values import Address, AddressOrDomain, Day, Language, Section, Zone
 
 
 class Mailbox(Section):
@@ -18,6 +18,9 @@ class Mailbox(Section):
     timezone: Zone = "UTC"
     tone: str = Field(default="", description="How drafts should sound")
     authserv_id: str = Field(default="", description="The receiver whose Authentication-Results are trusted")
+    colleagues: tuple[AddressOrDomain, ...] = Field(
+        default=(), description="The team's own addresses and domains. Only authenticated mail counts"
+    )
 
 
 class Hours(Section):
@@ -45,6 +48,9 @@ class Limits(Section):
     )
     approval_hours: float = Field(
         default=16, gt=0, le=2000, description="Business hours until a proposal expires"
+    )
+    reply_hours: float | None = Field(
+        default=None, gt=0, le=2000, description="The reply target, in business hours"
     )
     recipients: int = Field(default=10_000, ge=1, description="The most people that one approval can cover")
     bulk_sends_per_hour: int = Field(default=5000, ge=1)

@@ -1,6 +1,7 @@
 """What the sections of playbook.toml are made of."""
 
 import re
+import unicodedata
 from typing import Annotated, Literal
 from zoneinfo import ZoneInfo
 
@@ -25,6 +26,24 @@ def _known_zone(name: str) -> str:
     return name
 
 
+def plain_tag(tag: str) -> str:
+    """One spelling for a tag, however it was typed."""
+    return "-".join(unicodedata.normalize("NFKC", tag).strip().lstrip("#").casefold().split())
+
+
+def _tag(tag: str) -> str:
+    if not re.fullmatch(r"[^,]{1,40}", tag := plain_tag(tag)) or not tag.isprintable():
+        raise ValueError("a tag has 1 to 40 characters, and no comma")
+    return tag
+
+
+def _address_or_domain(text: str) -> str:
+    text = text.strip().lower().removeprefix("*").removeprefix("@")
+    if not re.fullmatch(r"(?:[^\s@<>,;]+@)?[\w-]+(?:\.[\w-]+)*", text):
+        raise ValueError("write an address such as kim@example.com, or a domain such as example.com")
+    return text
+
+
 Name = Annotated[str, StringConstraints(pattern=r"^[a-z][a-z0-9_]{0,59}$")]
 Address = Annotated[
     str, StringConstraints(pattern=r"^[^\s@<>,;]+@[^\s@<>,;]+$", to_lower=True, strip_whitespace=True)
@@ -32,6 +51,9 @@ Address = Annotated[
 Language = Annotated[str, StringConstraints(pattern=r"^[a-z]{2}$")]
 Pattern = Annotated[str, AfterValidator(_compiles)]
 Zone = Annotated[str, AfterValidator(_known_zone)]
+Tag = Annotated[str, AfterValidator(_tag)]
+AddressOrDomain = Annotated[str, AfterValidator(_address_or_domain)]
+Priority = Literal["low", "normal", "high", "urgent"]
 Day = Literal["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
 
 
