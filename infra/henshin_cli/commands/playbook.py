@@ -47,7 +47,7 @@ def preview(
     import asyncio
 
     from henshin_cli.playbook.folder import read_playbook
-    from henshin_cli.playbook.previews import previews
+    from henshin_executor.prepare.template_previews import previews
     from henshin_runtime.playbook.examples import suggestion
     from henshin_runtime.sources import Sources
 

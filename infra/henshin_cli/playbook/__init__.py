@@ -1,1 +1,1 @@
-"""Reads, checks and previews a playbook folder."""
+"""Reads, checks, publishes and pulls a playbook folder."""

@@ -8,7 +8,8 @@ from henshin_cli.playbook.toml_lines import line_of
 from henshin_contracts import ESCALATE, NO_REPLY, WRITE_REPLY, Snapshot
 from henshin_contracts.playbook import Action, template_name
 from henshin_decision_agent.assistant.meetings.venues import by_name
-from henshin_executor.prepare.templates import Variables, template_faults
+from henshin_executor.prepare.template_checks import reply_faults, variables_of
+from henshin_executor.prepare.templates import template_faults
 from henshin_runtime.errors import Misconfigured, Refused
 from henshin_runtime.playbook.examples import examples_in, suggestion, unknown_actions
 from henshin_runtime.playbook.hours import public_holidays
@@ -115,19 +116,11 @@ class Checks:
             return [fault.reason]
         return unknown_actions(examples, self._playbook.menu, file)
 
-    def _variables(self, name: str, action: Action) -> Variables:
-        variables: dict[str, tuple[str, ...] | None] = dict.fromkeys(action.arguments)
-        for variable, lookup in action.lookups.items():
-            table = self._tables.get(lookup.source)
-            variables[variable] = table.columns if table else None
-        offered = {"body": name == WRITE_REPLY, "link": action.link, "unsubscribe": action.promotional}
-        return variables | {"mailbox": ("name", "address")} | {one: None for one in offered if offered[one]}
-
     def _action(self, name: str, action: Action) -> Iterator[str]:
         names = [*_OWN_VARIABLES, *action.arguments, *action.lookups]
         for variable in (one for one in names if names.count(one) > 1):
             yield self._at(f"actions.{name}", f"templates already have a {variable}. Choose another name.")
-        variables = self._variables(name, action)
+        variables = variables_of(name, action, self._tables)
         if action.link and not action.link.startswith(("http://", "https://")):
             yield self._at(f"actions.{name}.link", "it must start with http:// or https://.")
         for _, problem in template_faults(action.link, {**variables, "case": None}):
@@ -138,10 +131,5 @@ class Checks:
             if not source.strip():
                 yield self._at(f"actions.{name}", f"{path} is missing or empty.")
                 continue
-            faults = list(template_faults(source, variables))
-            if not source.lower().startswith("subject:"):
-                if source.lstrip().lower().startswith(("subject:", "subject：")):
-                    faults.append((1, "write `Subject:` at the very start, or it is sent as text."))
-                elif "sender" not in action.scopes:
-                    faults.append((1, "a mail that is no reply needs a first line `Subject: ...`."))
+            faults = reply_faults(source, action, variables)
             yield from (f"{self._folder / path}:{line}: {problem}" for line, problem in faults)
