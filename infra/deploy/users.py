@@ -4,12 +4,13 @@ import json
 from pathlib import Path
 
 from deploy.declarations import Declarations, declarations
+from henshin_runtime.timers.store import timer_bucket
 
 PREFIX = "henshin"
 JOURNAL, FILES = f"{PREFIX}-journal", f"{PREFIX}-files"
 
 
-def may_publish(declared: Declarations) -> list[str]:
+def may_publish(service: str, declared: Declarations) -> list[str]:
     stores = declared.stores
     buckets = (f"KV_{PREFIX}-{bucket}" for bucket in ("playbook", *stores.reads, *stores.writes))
     deletes = [JOURNAL] * stores.erases + [FILES] * stores.files
@@ -23,6 +24,10 @@ def may_publish(declared: Declarations) -> list[str]:
         subjects += [f"$JS.API.CONSUMER.{call}.{durable}" for call in ("INFO", "MSG.NEXT", "DURABLE.CREATE")]
         # Newer servers can put a domain and an account hash into an acknowledgement's subject.
         subjects += [f"$JS.ACK.{durable}.>", f"$JS.ACK.*.*.{durable}.>"]
+    if any(one.durable for one in declared.subscribers):
+        timers = f"{PREFIX}-{timer_bucket(service)}"
+        subjects += [f"$JS.API.STREAM.{call}.KV_{timers}" for call in ("INFO", "MSG.GET", "MSG.DELETE")]
+        subjects += [f"$KV.{timers}.>"]
     if stores.view:
         calls = (f"STREAM.INFO.{JOURNAL}", f"CONSUMER.CREATE.{JOURNAL}", f"CONSUMER.MSG.NEXT.{JOURNAL}.*")
         subjects += [f"$JS.API.{call}" for call in calls]
@@ -42,7 +47,7 @@ def users() -> str:
             f"  subscribe: {json.dumps([f'_INBOX.{service}.>', f'{PREFIX}.{service}.*'])}",
             '  allow_responses: { max: 1000000, expires: "15m" }',
             "  publish: [",
-            *(f'    "{subject}"' for subject in may_publish(declared)),
+            *(f'    "{subject}"' for subject in may_publish(service, declared)),
             "  ]",
             "} }",
         ]

@@ -24,6 +24,10 @@ class Misconfigured(Refused):
 class Later(Exception):
     """Raised by a handler to get its message again at a later time. It is no failure."""
 
-    def __init__(self, until: datetime | float) -> None:
-        """`until` is a time, or a number of seconds from now."""
+    def __init__(self, until: datetime | float, *, or_when: tuple[str, ...] = ()) -> None:
+        """`until` is a time, or a number of seconds from now.
+
+        `or_when` names conditions in `service.timers.conditions`, any of which ends the wait sooner.
+        """
+        self.or_when = or_when
         self.until = until if isinstance(until, datetime) else utc_now() + timedelta(seconds=until)

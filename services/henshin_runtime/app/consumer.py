@@ -18,6 +18,10 @@ from henshin_runtime.clock import timings, utc_now
 from henshin_runtime.errors import Later, Refused
 from henshin_runtime.telemetry.logs import log
 from henshin_runtime.telemetry.tracing import event_envelope, in_trace, span
+from henshin_runtime.timers.runner import Timers
+
+# Seconds that the server may as well count itself.
+_SHORT_WAIT = 1
 
 LAG = Gauge("henshin_consumer_lag", "Messages not yet delivered", ["consumer"])
 
@@ -34,13 +38,16 @@ class Consumer:
     handler: Callable[[Any], Awaitable[object]]
     """The subscriber's function. Set when the application is put together."""
 
-    def __init__(self, bus: Bus, name: str, kind: type[Event], *, workers: int, blocking: bool) -> None:
+    def __init__(
+        self, bus: Bus, timers: Timers, name: str, kind: type[Event], *, workers: int, blocking: bool
+    ) -> None:
         self.name = name
         self.kind = kind
         self.workers = workers
         self.failures: dict[int, int] = {}
         """By journal sequence. The server's delivery count includes waits, so it cannot serve."""
         self._bus = bus
+        self._timers = timers
         self._blocking = blocking
         self._next_look = 0.0
 
@@ -79,6 +86,15 @@ class Consumer:
                 log.exception("A handler failed", extra={"consumer": self.name, "case": event.case})
                 with span("handler failed", {"messaging.consumer.group.name": self.name}, case=event.case):
                     raise
+
+    async def wait(self, subject: str, later: Later) -> float | None:
+        """Sets a timer for the message. Without one, returns the seconds after which it must come again."""
+        seconds = (later.until - utc_now()).total_seconds()
+        if seconds > _SHORT_WAIT:
+            with suppress(BusError):
+                await self._timers.set(self.name, subject, later)
+                return None
+        return min(seconds, timings().ack_wait)
 
     async def retry(self, retried: Retried) -> None:
         """Handles a parked message again at a person's request, and parks it anew if that fails."""

@@ -46,6 +46,8 @@ def application(service: Service, *routers: NatsRouter, lifespan: Lifespan) -> F
             stack.push_async_callback(service.bus.close)
             await stack.enter_async_context(background(service.playbooks.follow, after=service.set_up))
             await stack.enter_async_context(lifespan())
+            stack.push_async_callback(service.timers.finish)
+            await stack.enter_async_context(background(service.timers.run, after=service.set_up))
             await stack.enter_async_context(serving(service.http, settings.http_host, settings.http_port))
             stack.callback(service.stopping.set)
             yield

@@ -18,7 +18,7 @@ from prometheus_client import Counter, Histogram
 from henshin_contracts import Event, Unreadable
 from henshin_runtime.app.consumer import EventMessage
 from henshin_runtime.bus.jetstream import BusError, sequences
-from henshin_runtime.clock import timings, utc_now
+from henshin_runtime.clock import timings
 from henshin_runtime.errors import Later, Refused
 
 CallNext = Callable[[Any], Awaitable[Any]]
@@ -52,7 +52,7 @@ async def _attempt(call_next: CallNext, message: EventMessage) -> tuple[str, flo
     try:
         await consumer.handle(cast(Event, await message.decode()), sequence, lambda: call_next(message))
     except Later as later:
-        return "later", (later.until - utc_now()).total_seconds()
+        return "later", await consumer.wait(message.raw_message.subject, later)
     except Exception as error:
         if failures < len(delays) and not isinstance(error, Unreadable | Refused):
             consumer.failures[sequence] = failures + 1

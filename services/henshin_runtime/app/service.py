@@ -20,6 +20,7 @@ from henshin_runtime.bus.connection import Bus
 from henshin_runtime.clock import SYSTEM_CLOCK, Clock
 from henshin_runtime.playbook.store import Playbooks
 from henshin_runtime.settings import Environment, Settings
+from henshin_runtime.timers.runner import Timers
 
 Options = dict[str, Any]
 
@@ -55,6 +56,7 @@ class Service:
         self.journal = self.bus.journal
         self.playbooks = Playbooks(self.bus)
         self.consumers: dict[str, Consumer] = {}
+        self.timers = Timers(self.bus, name, self.consumers)
         self.health = Health(self.bus)
         # FastAPI's own documentation pages load scripts from a CDN.
         self.http = FastAPI(title=f"Henshin {name}", docs_url=None, redoc_url=None, openapi_url=None)
@@ -72,7 +74,9 @@ class Service:
         on without this handler, so parking its message leaves the case's state alone.
         """
         name = "-".join(filter(None, (purpose, kind.name)))
-        consumer = Consumer(self.bus, f"{self.name}-{name}", kind, workers=workers, blocking=blocking)
+        consumer = Consumer(
+            self.bus, self.timers, f"{self.name}-{name}", kind, workers=workers, blocking=blocking
+        )
         self.consumers[consumer.name] = consumer
         return self.subscriber_options(consumer) | {"title": f"{self.name}-reads-{name}"}
 

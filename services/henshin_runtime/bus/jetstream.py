@@ -87,6 +87,9 @@ class Stream:
     async def at(self, sequence: int) -> Stored | None:
         return await self._get({"seq": sequence})
 
+    async def after(self, sequence: int) -> Stored | None:
+        return await self._get({"seq": sequence + 1, "next_by_subj": ">"})
+
     async def walk(self, subjects: str) -> AsyncIterator[Stored]:
         """Every message under a wildcard. Slow on a large stream, so no decision rests on it."""
         sequence = 1

@@ -2,11 +2,12 @@
 
 from henshin_contracts import Event, event_subject
 from henshin_contracts.events import EVENTS
-from henshin_contracts.subjects import READS
+from henshin_contracts.subjects import READS, SERVICES
 from henshin_runtime.bus.buckets import BUCKETS
 from henshin_runtime.bus.connection import Bus
 from henshin_runtime.bus.jetstream import BusError, Stream
 from henshin_runtime.clock import timings
+from henshin_runtime.timers.store import timer_bucket
 
 SECOND = 10**9
 NO_STREAM = 10059
@@ -21,7 +22,7 @@ async def provision(bus: Bus, replicas: int | None) -> None:
         bus.journal.stream.name: {"subjects": [event_subject(bus.prefix, "*")], **_WRITE_ONCE},
         bus.files.stream.name: {"subjects": [f"{bus.prefix}_files.>"], **_WRITE_ONCE},
     }
-    for name, keep in BUCKETS.items():
+    for name, keep in (*BUCKETS.items(), *((timer_bucket(service), None) for service in SERVICES)):
         streams[f"KV_{bus.prefix}-{name}"] = {
             "subjects": [f"$KV.{bus.prefix}-{name}.>"],
             "max_msgs_per_subject": 1,

@@ -1,42 +1,21 @@
 import asyncio
 import json
 import logging
-from contextlib import nullcontext
 
 import httpx
 import pytest
-from faststream.nats import NatsRouter
 
 from henshin_cli.local import servers
 from henshin_contracts import Mail, Notified, Parked, Received
 from henshin_contracts.requests import ListParked, Retry
 from henshin_runtime.app import consumer
-from henshin_runtime.app.factory import application
-from henshin_runtime.app.service import Service, Stores
 from henshin_runtime.bus.files import CHUNK
 from henshin_runtime.bus.requests import ask, replies
 from henshin_runtime.errors import Later, Misconfigured, Refused
 from henshin_runtime.telemetry.logs import JsonFormatter
 from henshin_runtime.telemetry.tracing import event_envelope
 from tests.support.harness import Henshin, eventually, serve
-
-
-def application_with(henshin, handler=None, **options):
-    environment = henshin.env | {"HENSHIN_HTTP_PORT": str(henshin.ports["notifier"])}
-    service, router = Service("notifier", environment, Stores(), henshin.clock), NatsRouter()
-    if handler:
-        router.subscriber(**service.reads(Received, **options))(handler)
-    return application(service, router, lifespan=nullcontext)
-
-
-async def probe(henshin, handler, **options):
-    """A service whose one handler is the test's."""
-    await henshin.setup()
-    return await henshin.run(application_with(henshin, handler, **options))
-
-
-async def receive(henshin, case):
-    return await henshin.bus.journal.append(Received(**event_envelope(case), trigger=Mail(kind="list")))
+from tests.support.probe import application_with, probe, receive
 
 
 async def parked(henshin):

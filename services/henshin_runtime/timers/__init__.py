@@ -1,0 +1,1 @@
+"""Timers: a handler that raises `Later` gets its event again, and the wait costs nothing."""

@@ -1,0 +1,173 @@
+"""Hands an event to its handler again when its timer is due, or a condition that it waits for is met.
+
+Every replica knows all timers. One wins a due timer by moving it a little ahead, so a crash loses none.
+Like any delivery this is at least once: a handler must look for itself whether its time has come.
+"""
+
+import asyncio
+import time
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
+from datetime import timedelta
+from typing import Protocol
+
+from prometheus_client import Gauge
+
+from henshin_contracts import Event, Unreadable, decode
+from henshin_runtime.bus.connection import Bus
+from henshin_runtime.bus.jetstream import BusError, Stored
+from henshin_runtime.clock import timings, utc_now
+from henshin_runtime.errors import Later, Refused
+from henshin_runtime.telemetry.logs import log
+from henshin_runtime.timers.schedule import Schedule
+from henshin_runtime.timers.store import StoredTimer, Timer, TimerStore
+
+Condition = Callable[[str], Awaitable[bool]]
+"""Whether a wait is over. It is given what follows the colon in `or_when`, such as `b` of `a:b`."""
+
+TIMERS = Gauge("henshin_timers", "Messages that wait for a time or a condition", ["consumer"])
+
+# In real seconds: how soon a met condition, another replica's timer or a jump of the clock is noticed.
+_TICK = 0.5
+# For each consumer. Few, so that a backlog leaves room for fresh messages.
+_WORKERS = 4
+
+
+class TimedConsumer(Protocol):
+    name: str
+    workers: int
+    handler: Callable[[Event], Awaitable[object]]
+
+    async def handle(self, event: Event, sequence: int, call: Callable[[], Awaitable[object]]) -> None: ...
+    async def park(self, subject: str, sequence: int, error: Exception) -> None: ...
+
+
+class Timers:
+    def __init__(self, bus: Bus, service: str, consumers: Mapping[str, TimedConsumer]) -> None:
+        self.conditions: dict[str, Condition] = {}
+        """By name. Each is asked twice a second while any timer waits for it, however many do."""
+        self._journal, self._consumers = bus.journal, consumers
+        self._store = TimerStore(bus, service)
+        self._schedules: defaultdict[str, Schedule] = defaultdict(Schedule)
+        self._running: defaultdict[str, set[asyncio.Task[None]]] = defaultdict(set)
+        self._look_again = asyncio.Event()
+
+    async def set(self, consumer: str, subject: str, later: Later) -> None:
+        timer = Timer(consumer=consumer, subject=subject, at=later.until, or_when=later.or_when)
+        self._schedules[consumer].add(await self._store.put(timer))
+
+    async def run(self) -> None:
+        next_read = 0.0
+        while self._consumers:
+            self._look_again.clear()
+            if time.monotonic() >= next_read:
+                next_read = time.monotonic() + (0 if await self._read_changes() else _TICK)
+            seconds = next_read - time.monotonic()
+            for consumer in self._consumers.values():
+                seconds = min(seconds, await self._start_due(consumer))
+            with suppress(TimeoutError):
+                async with asyncio.timeout(seconds):
+                    await self._look_again.wait()
+
+    async def finish(self) -> None:
+        """Gives the handlers that are running as long as a stop gives any."""
+        if tasks := [task for running in self._running.values() for task in running]:
+            await asyncio.wait(tasks, timeout=timings().shutdown_grace)
+            for task in tasks:
+                task.cancel()
+            await asyncio.wait(tasks)
+
+    async def _read_changes(self) -> bool:
+        changes = await self._store.changes()
+        if changes.anew:
+            self._schedules.clear()
+        for stored in changes.timers:
+            self._schedules[stored.timer.consumer].add(stored)
+        return changes.more
+
+    async def _start_due(self, consumer: TimedConsumer) -> float:
+        """Returns the seconds until there may be more to start."""
+        schedule, running = self._schedules[consumer.name], self._running[consumer.name]
+        TIMERS.labels(consumer.name).set(len(schedule))
+        workers = min(consumer.workers, _WORKERS)
+        while len(running) < workers and (stored := schedule.take_due(utc_now())):
+            self._start(consumer, stored)
+        for condition in schedule.conditions:
+            if len(running) < workers and await self._met(condition):
+                while len(running) < workers and (stored := schedule.take_waiting_for(condition)):
+                    self._start(consumer, stored)
+        at = schedule.next_time()
+        return (at - utc_now()).total_seconds() if at and len(running) < workers else _TICK
+
+    async def _met(self, condition: str) -> bool:
+        """One that only a newer release knows is left to that release, or to the timer's time."""
+        name, _, argument = condition.partition(":")
+        return name in self.conditions and await self.conditions[name](argument)
+
+    def _start(self, consumer: TimedConsumer, stored: StoredTimer) -> None:
+        def ended(task: asyncio.Task[None]) -> None:
+            self._running[consumer.name].discard(task)
+            self._look_again.set()
+
+        task = asyncio.create_task(self._fire(consumer, stored))
+        self._running[consumer.name].add(task)
+        task.add_done_callback(ended)
+
+    async def _fire(self, consumer: TimedConsumer, stored: StoredTimer) -> None:
+        timer = stored.timer.model_copy(update={"or_when": (), "tries": stored.timer.tries + 1})
+        lease = _Lease(self._store, timer, stored.revision)
+        try:
+            if not await lease.renew():
+                return
+            handling = asyncio.ensure_future(self._handle(consumer, timer))
+            try:
+                while not (await asyncio.wait([handling], timeout=timings().ack_wait / 4))[0]:
+                    with suppress(BusError):
+                        await lease.renew()
+            finally:
+                handling.cancel()
+            if again := handling.result():
+                if written := await self._store.swap(again, lease.revision):
+                    self._schedules[consumer.name].add(written)
+            else:
+                await self._store.delete(lease.revision)
+        except Exception as error:
+            log.warning("A timer is interrupted, and fires again: %s", error)
+            await asyncio.sleep(_TICK)
+            self._schedules[consumer.name].add(stored)
+
+    async def _handle(self, consumer: TimedConsumer, timer: Timer) -> Timer | None:
+        """The consumer policy, for a message that came by timer. Returns the timer that follows, if any."""
+        message: Stored | None = await self._journal.stream.get(timer.subject)
+        if message is None:
+            return None
+        delays = timings().retry_delays
+        try:
+            if timer.tries > len(delays) + 1:
+                raise Refused("crashes", "The service stopped each time that it handled this message.")
+            event = decode(message.subject, message.data)
+            await consumer.handle(event, message.sequence, lambda: consumer.handler(event))
+        except Later as later:
+            return timer.model_copy(update={"at": later.until, "or_when": later.or_when, "tries": 0})
+        except Exception as error:
+            if timer.tries <= len(delays) and not isinstance(error, Unreadable | Refused):
+                return _in(delays[timer.tries - 1], timer)
+            await consumer.park(message.subject, message.sequence, error)
+        return None
+
+
+class _Lease:
+    """Keeps other replicas from a timer while its handler runs."""
+
+    def __init__(self, store: TimerStore, timer: Timer, revision: int) -> None:
+        self._store, self._timer, self.revision = store, timer, revision
+
+    async def renew(self) -> bool:
+        if written := await self._store.swap(_in(timings().ack_wait, self._timer), self.revision):
+            self.revision = written.revision
+        return written is not None
+
+
+def _in(seconds: float, timer: Timer) -> Timer:
+    return timer.model_copy(update={"at": utc_now() + timedelta(seconds=seconds)})
