@@ -78,6 +78,20 @@ class Playbook(Section):
     def language_for(self, language: str) -> str:
         return language if language in self.mailbox.languages else self.mailbox.languages[0]
 
+    def languages_of(self, action: str) -> tuple[str, ...]:
+        """Those that it has templates in. Mail in another of the mailbox's goes to a person."""
+        return self.actions[action].languages or self.mailbox.languages
+
+    @model_validator(mode="after")
+    def _languages_fit(self) -> Self:
+        for name, action in self.actions.items():
+            where = f"actions.{name}.languages"
+            if unknown := set(action.languages) - set(self.mailbox.languages):
+                raise ValueError(f"{where}: {min(unknown)} is not among mailbox.languages")
+            if action.languages and action.scopes != ("sender",):
+                raise ValueError(f"{where}: only an action that just answers mail may lack a language")
+        return self
+
     @model_validator(mode="after")
     def _references_hold(self) -> Self:
         for name, action in self.actions.items():

@@ -7,7 +7,16 @@ from pydantic import Field, model_validator
 
 from henshin_contracts.message import Scalar
 from henshin_contracts.playbook.team import Hours
-from henshin_contracts.playbook.values import Address, AddressOrDomain, Name, Pattern, Priority, Section, Tag
+from henshin_contracts.playbook.values import (
+    Address,
+    AddressOrDomain,
+    Language,
+    Name,
+    Pattern,
+    Priority,
+    Section,
+    Tag,
+)
 
 VALID_DAYS = 14
 
@@ -72,6 +81,9 @@ class Lookup(Section):
 class Action(Section):
     description: str = Field(min_length=1, description="When to choose it. Models read this.")
     version: int = Field(default=1, ge=1)
+    languages: tuple[Language, ...] = Field(
+        default=(), description="Those that it has templates in, if not all of the mailbox's"
+    )
     ask: Literal["always", "earned", "never"] = "always"
     scopes: tuple[Literal["sender", "customers", "segment"], ...] = Field(default=("sender",), min_length=1)
     arguments: dict[Name, Argument] = {}

@@ -17,6 +17,8 @@ class Mailbox(Section):
     )
     timezone: Zone = "UTC"
     tone: str = Field(default="", description="How drafts should sound")
+    greeting: dict[Language, str] = Field(default={}, description="By language: `greeting` in templates")
+    signature: dict[Language, str] = Field(default={}, description="By language: `signature` in templates")
     authserv_id: str = Field(default="", description="The receiver whose Authentication-Results are trusted")
     colleagues: tuple[AddressOrDomain, ...] = Field(
         default=(), description="The team's own addresses and domains. Only authenticated mail counts"

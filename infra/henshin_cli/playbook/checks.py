@@ -8,7 +8,7 @@ from henshin_cli.playbook.toml_lines import line_of
 from henshin_contracts import ESCALATE, NO_REPLY, WRITE_REPLY, Snapshot
 from henshin_contracts.playbook import Action, template_name
 from henshin_decision_agent.assistant.meetings.venues import by_name
-from henshin_executor.prepare.template_checks import reply_faults, variables_of
+from henshin_executor.prepare.template_checks import greeting_faults, reply_faults, unwritten, variables_of
 from henshin_executor.prepare.templates import template_faults
 from henshin_runtime.errors import Misconfigured, Refused
 from henshin_runtime.playbook.examples import examples_in, suggestion, unknown_actions
@@ -32,6 +32,7 @@ class Checks:
     def faults(self) -> list[str]:
         found = [*self._sources(), *self._holidays(), *self._segments(), *self._meetings(), *self._examples()]
         found += self._triggers()
+        found += (self._at(key, problem) for key, problem in greeting_faults(self._playbook.mailbox))
         for name, action in self._playbook.actions.items():
             found += self._action(name, action)
         return list(dict.fromkeys(found))
@@ -125,11 +126,12 @@ class Checks:
             yield self._at(f"actions.{name}.link", "it must start with http:// or https://.")
         for _, problem in template_faults(action.link, {**variables, "case": None}):
             yield self._at(f"actions.{name}.link", problem)
-        for language in self._playbook.mailbox.languages:
+        for language in self._playbook.languages_of(name):
             path = f"templates/{template_name(name, action.version, language)}.j2"
             source = self._files.get(path, "")
             if not source.strip():
                 yield self._at(f"actions.{name}", f"{path} is missing or empty.")
                 continue
             faults = reply_faults(source, action, variables)
+            faults = faults or unwritten(source, variables, self._playbook.mailbox, language)
             yield from (f"{self._folder / path}:{line}: {problem}" for line, problem in faults)

@@ -124,7 +124,7 @@ def standings(view: View, playbook: Playbook) -> list[Standing]:
     """One for each action's current version, language and decider. Free text has none."""
     found = []
     for name, action in playbook.actions.items():
-        for language in playbook.mailbox.languages if name != WRITE_REPLY else ():
+        for language in playbook.languages_of(name) if name != WRITE_REPLY else ():
             template = template_name(name, action.version, language)
             rows = view.db.execute(
                 "SELECT DISTINCT decider FROM track_record WHERE template = ? ORDER BY 1", (template,)

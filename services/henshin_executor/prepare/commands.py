@@ -14,6 +14,7 @@ from henshin_executor.prepare.recipients import Recipient
 from henshin_executor.prepare.rendering import as_html, fill_link, render, reply_subject, with_footer
 from henshin_runtime.errors import Refused
 from henshin_runtime.playbook.arguments import read_argument
+from henshin_runtime.playbook.languages import lacks_language
 from henshin_runtime.settings import Settings
 from henshin_runtime.signing.links import ACTION_PATH, Links
 from henshin_runtime.sources import Sources
@@ -64,6 +65,9 @@ class CommandBuilder:
         action = playbook.actions.get(choice.action)
         if action is None:
             return Refusal(code="action_not_permitted", reason=f"The playbook has no action {choice.action}.")
+        language = playbook.language_for(to.language)
+        if language not in playbook.languages_of(choice.action):
+            return Refusal(code="language_missing", reason=lacks_language(choice.action, language))
         if to.row:
             own = typed(action, {name: to.row[name] for name in action.arguments if to.row.get(name)})
             choice = choice.model_copy(update={"arguments": choice.arguments | own})
@@ -90,8 +94,8 @@ class CommandBuilder:
             values["link"] = link = self._links.action(case, target, request.window.not_after + LINK_LIFE)
         if action.promotional:
             values["unsubscribe"] = unsubscribe = self._links.unsubscribe(case, to.address)
-        template = template_name(choice.action, request.version, playbook.language_for(to.language))
-        rendered = render(request.snapshot, template, values)
+        template = template_name(choice.action, request.version, language)
+        rendered = render(request.snapshot, template, values, to.name)
         if isinstance(rendered, Refusal):
             return rendered
         return _command(request, to, case, round, choice, template, *rendered, link, unsubscribe)

@@ -21,6 +21,8 @@ class Recipient(NamedTuple):
     language: str
     row: Row | None = None
     """The segment's row that selected this person."""
+    name: str = ""
+    """The display name, as the sender wrote it."""
 
 
 def recipient_of(row: Row, source: Source) -> Recipient:
@@ -33,8 +35,10 @@ async def resolve(
     scope: Scope, received: Received, playbook: Playbook, sources: Sources, now: datetime
 ) -> list[Recipient] | Refusal:
     """Never empty, and in the source's order. A source that cannot be read raises `Refused`."""
-    if isinstance(received.trigger, Mail):
-        return [Recipient(received.trigger.reply_to, received.trigger.language)]
+    if isinstance(mail := received.trigger, Mail):
+        # With another Reply-To, the name in From may be a contact form's or somebody else's.
+        name = mail.from_name if mail.from_address == mail.reply_to else ""
+        return [Recipient(mail.reply_to, mail.language, name=name)]
     if scope.kind == "segment":
         return await _segment(scope.segment, playbook, sources, now)
     source = playbook.sources.get(CUSTOMERS)

@@ -9,7 +9,8 @@ from urllib.parse import quote
 from jinja2 import Template, TemplateError
 
 from henshin_contracts import Refusal, Snapshot
-from henshin_executor.prepare.templates import JINJA, compile_template
+from henshin_executor.prepare.sender_names import sender_values
+from henshin_executor.prepare.templates import JINJA, compile_template, written_once
 from henshin_runtime.i18n import Translator
 from henshin_runtime.subject_prefixes import without_prefixes
 
@@ -31,7 +32,9 @@ def reply_subject(subject: str) -> str:
     return f"Re: {without_prefixes(one_line(subject))}".strip()
 
 
-def render(snapshot: Snapshot, template: str, values: Mapping[str, object]) -> tuple[str, str] | Refusal:
+def render(
+    snapshot: Snapshot, template: str, values: Mapping[str, object], display_name: str = ""
+) -> tuple[str, str] | Refusal:
     """The subject and the text. A template's first line may be `Subject: ...`."""
     source = snapshot.files.get(f"templates/{template}.j2")
     if source is None:
@@ -41,6 +44,8 @@ def render(snapshot: Snapshot, template: str, values: Mapping[str, object]) -> t
     if source.lower().startswith("subject:"):
         subject, _, source = source[len("subject:") :].partition("\n")
     try:
+        # An argument or lookup of an older playbook keeps its name.
+        values = {**_common_values(snapshot, template.rpartition(".")[2], display_name), **values}
         return one_line(compile_template(subject).render(values)), compile_template(source).render(
             values
         ).strip()
@@ -48,6 +53,15 @@ def render(snapshot: Snapshot, template: str, values: Mapping[str, object]) -> t
         return Refusal(
             code="template_failed", reason=f"The template {template} could not be filled: {error}."
         )
+
+
+def _common_values(snapshot: Snapshot, language: str, display_name: str) -> dict[str, object]:
+    mailbox, sender = snapshot.playbook.mailbox, sender_values(display_name)
+    known = {"sender": sender, "mailbox": {"name": mailbox.name, "address": mailbox.address}}
+    written = written_once(mailbox, language)
+    return {"sender": sender} | {
+        name: compile_template(source).render(known).strip() for name, source in written.items()
+    }
 
 
 @lru_cache(maxsize=128)

@@ -1,10 +1,17 @@
 """What an action's templates must agree on with the action, in a folder or in the console."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from henshin_contracts import WRITE_REPLY
-from henshin_contracts.playbook import Action
-from henshin_executor.prepare.templates import Variables, template_faults
+from henshin_contracts.playbook import Action, Mailbox
+from henshin_executor.prepare.sender_names import SENDER_FIELDS
+from henshin_executor.prepare.templates import (
+    WRITTEN_ONCE,
+    Variables,
+    names_read,
+    template_faults,
+    written_once,
+)
 from henshin_runtime.sources.csv_tables import Table
 
 
@@ -19,10 +26,32 @@ def variables_of(name: str, action: Action, tables: Mapping[str, Table]) -> Vari
 
 
 def reply_faults(source: str, action: Action, variables: Variables) -> list[tuple[int, str]]:
-    faults = list(template_faults(source, variables))
+    faults = list(
+        template_faults(source, {"sender": SENDER_FIELDS, **dict.fromkeys(WRITTEN_ONCE), **variables})
+    )
     if not source.lower().startswith("subject:"):
         if source.lstrip().lower().startswith(("subject:", "subject：")):
             faults.append((1, "write `Subject:` at the very start, or it is sent as text."))
         elif "sender" not in action.scopes:
             faults.append((1, "a mail that is no reply needs a first line `Subject: ...`."))
     return faults
+
+
+def greeting_faults(mailbox: Mailbox) -> Iterator[tuple[str, str]]:
+    """By key, what would fail in a greeting or signature."""
+    for language in mailbox.languages:
+        for name, source in written_once(mailbox, language).items():
+            for _, problem in template_faults(
+                source, {"sender": SENDER_FIELDS, "mailbox": ("name", "address")}
+            ):
+                yield f"mailbox.{name}.{language}", problem
+
+
+def unwritten(source: str, variables: Variables, mailbox: Mailbox, language: str) -> list[tuple[int, str]]:
+    """By line, where a sound template uses a greeting or signature that its language does not have."""
+    missing = set(WRITTEN_ONCE) - {*variables, *written_once(mailbox, language)}
+    return [
+        (name.lineno, f"playbook.toml has no mailbox.{name.name}.{language}.")
+        for name in names_read(source)
+        if name.name in missing
+    ]

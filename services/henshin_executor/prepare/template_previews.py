@@ -63,7 +63,7 @@ async def previews(
     """The template's name, subject and text in each language."""
     values = await _values(snapshot, name, sources, given, to)
     shown = []
-    for language in snapshot.playbook.mailbox.languages:
+    for language in snapshot.playbook.languages_of(name):
         template = template_name(name, snapshot.playbook.actions[name].version, language)
         link = values.get("link")
         rendered = link if isinstance(link, Refusal) else render(snapshot, template, values)

@@ -7,11 +7,14 @@ from typing import Any
 from jinja2 import StrictUndefined, Template, TemplateSyntaxError, meta, nodes
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
+from henshin_contracts.playbook import Mailbox
 from henshin_runtime.playbook.examples import suggestion
 from henshin_runtime.sources.csv_tables import column_name
 
 Variables = Mapping[str, Collection[str] | None]
 """What a template is given, each with its fields where they are known."""
+
+WRITTEN_ONCE = ("greeting", "signature")
 
 
 class _Environment(ImmutableSandboxedEnvironment):
@@ -30,6 +33,19 @@ JINJA = _Environment(undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=
 def compile_template(source: str) -> Template:
     # An unseen space after a tag would keep Jinja from dropping that line.
     return JINJA.from_string("\n".join(line.rstrip(" \t") for line in source.split("\n")))
+
+
+def written_once(mailbox: Mailbox, language: str) -> dict[str, str]:
+    """The greeting and signature that this language has. Each is itself a template."""
+    parts = zip(WRITTEN_ONCE, (mailbox.greeting, mailbox.signature), strict=True)
+    return {name: sources[language] for name, sources in parts if language in sources}
+
+
+def names_read(source: str) -> list[nodes.Name]:
+    """Each use of a variable that the template does not set itself."""
+    tree = JINJA.parse(source)
+    given = meta.find_undeclared_variables(tree)
+    return [name for name in tree.find_all(nodes.Name) if name.name in given]
 
 
 def template_faults(source: str, variables: Variables) -> Iterator[tuple[int, str]]:

@@ -27,6 +27,9 @@ def run(folder, *arguments):
     [
         (TOML, "sends_per_hour = 5000", "sends_per_hour = ", "not TOML"),
         (TOML, "sends_per_hour =", "send_per_hour =", "limits.send_per_hour: there is no such key"),
+        (TOML, "tone = ", 'greeting.en = "Hi {{ sender.nam }}"\ntone = ', "Did you mean name?"),
+        (TOML, "arguments.order_id", 'languages = ["fr"]\narguments.order_id', "fr is not among"),
+        (STATUS, "Hello", "{{ greeting }}", "no mailbox.greeting.en"),
         (TOML, '"Asia/Tokyo"', '"Tokyo"', "not a time zone"),
         (TOML, 'holidays = "JP"', 'holidays = "XX"', "No public holidays"),
         (TOML, 'source = "orders"', 'source = "order"', "no source called order"),

@@ -20,7 +20,11 @@ words = st.text(st.characters(codec="utf-8", exclude_characters="\x00"))
 
 
 def rendered(source, **values):
-    return render(Snapshot(files={"templates/t.j2": source}), "t", values)
+    return render(
+        Snapshot(files={"playbook.toml": 'mailbox.address = "a@example.com"', "templates/t.j2": source}),
+        "t",
+        values,
+    )
 
 
 @pytest.mark.parametrize("subject", ["Hours", "Re: Hours", "RE: re[2]: Hours", "返信：Hours", "Ｒｅ： Hours"])
