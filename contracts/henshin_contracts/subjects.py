@@ -13,7 +13,22 @@ WRITES: dict[ServiceName, tuple[str, ...]] = {
     "ingest": ("received", "observed", "parked"),
     "decision-agent": ("decided", "parked"),
     "executor": ("received", "prepared", "claimed", "settled", "observed", "parked"),
-    "approval": ("reviewed", "resolved", "assigned", "observed", "notified", "parked", "retried", "erased"),
+    "approval": (
+        "reviewed",
+        "resolved",
+        "assigned",
+        "observed",
+        "notified",
+        "parked",
+        "retried",
+        "erased",
+        "noted",
+        "tagged",
+        "snoozed",
+        "reminded",
+        "merged",
+        "shown",
+    ),
     "notifier": ("notified", "parked"),
 }
 
@@ -22,7 +37,7 @@ READS: dict[ServiceName, tuple[str, ...]] = {
     "ingest": (),
     "decision-agent": ("received", "reviewed", "retried"),
     "executor": ("decided", "prepared", "reviewed", "resolved", "retried"),
-    "approval": ("prepared", "retried"),
+    "approval": ("prepared", "settled", "retried"),
     "notifier": ("settled", "observed", "parked", "retried"),
 }
 

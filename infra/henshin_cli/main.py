@@ -8,6 +8,7 @@ import typer
 from henshin_cli.commands import (
     cases,
     chat,
+    conversations,
     evaluate,
     export,
     mailbox,
@@ -39,6 +40,7 @@ for group in (
     suppressions,
     replay,
     cases,
+    conversations,
     export,
     verdicts,
     chat,

@@ -15,6 +15,8 @@ from henshin_approval.cases.router import cases_router
 from henshin_approval.chat.assistant_client import AssistantClient
 from henshin_approval.chat.router import chat_router
 from henshin_approval.console.router import console_router, mount_console
+from henshin_approval.conversations.projection import ConversationList
+from henshin_approval.conversations.router import conversations_router
 from henshin_approval.export.router import export_router
 from henshin_approval.retention.erasure import CaseAddresses, Eraser
 from henshin_approval.retention.router import retention_router
@@ -39,7 +41,7 @@ from henshin_runtime.views.view import View
 
 STORES = Stores(
     reads=("conversations", "cursors", "suppressions"),
-    writes=("counters", "controls", "sessions", "drafts"),
+    writes=("counters", "controls", "threads", "sessions", "drafts"),
     deletes=("conversations", "sessions", "drafts"),
     files=True,
     view=True,
@@ -50,9 +52,19 @@ STORES = Stores(
 def create_app(environment: Environment = os.environ, clock: Clock = SYSTEM_CLOCK) -> FastStream:
     service = Service("approval", environment, STORES, clock)
     view = View(
-        service, [CaseList(), Due(), ParkedCases(), CaseAddresses(), TrackRecord(), Queue(), Statistics()]
+        service,
+        [
+            CaseList(),
+            ConversationList(),
+            Due(),
+            ParkedCases(),
+            CaseAddresses(),
+            TrackRecord(),
+            Queue(),
+            Statistics(),
+        ],
     )
-    recorder = VerdictRecorder(service.journal, view, Signer(service.settings.data))
+    recorder = VerdictRecorder(service.bus, view, Signer(service.settings.data))
     policy, eraser = Policy(service, view), Eraser(service, view)
     assistant = AssistantClient(service, view, recorder)
     site = mount_console(service, view, recorder, assistant)
@@ -70,9 +82,11 @@ def create_app(environment: Environment = os.environ, clock: Clock = SYSTEM_CLOC
 
     # With Slack on, its cards follow prepared, reviewed, assigned, settled and observed.
     slack, slack_jobs = slack_router(service, view, recorder, assistant, policy)
+    conversations, reminder_jobs = conversations_router(service, view)
     router.include_routers(
+        conversations,  # conversation, assign, note, snooze
         slack,
-        verdicts_router(service, recorder),  # verdict, resolve, cancel, proposal
+        verdicts_router(service, recorder),  # verdict, resolve, cancel, proposal, newer_mail
         cases_router(service, view),  # cases, trace, parked, retry
         export_router(service, view),  # export
         chat_router(service, assistant),  # chat
@@ -88,6 +102,7 @@ def create_app(environment: Environment = os.environ, clock: Clock = SYSTEM_CLOC
             every(2, policy.keep_setbacks),
             every(2, eraser.sweep_all),
             every(1, site.access.sign_out_removed),
+            *reminder_jobs,
             *slack_jobs,
         )
         async with view, watching(view), background(*jobs, after=service.set_up):

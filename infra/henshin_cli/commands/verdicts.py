@@ -1,16 +1,20 @@
 """Commands that give a verdict, through the approval service."""
 
+import shlex
 import textwrap
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from henshin_cli.case_list import all_cases
-from henshin_cli.terminal import on_bus, say, user
+from henshin_cli.commands.conversations import entry_text
+from henshin_cli.terminal import harmless, on_bus, say, user
 from henshin_runtime.errors import Refused
 
 if TYPE_CHECKING:
-    from henshin_contracts.requests import Proposal
+    from henshin_contracts.requests import NewerMail, Proposal
     from henshin_runtime.bus.connection import Bus
 
 app = typer.Typer()
@@ -19,12 +23,15 @@ Targets = Annotated[list[str] | None, typer.Argument(metavar="CASE[@DIGEST]...",
 Target = Annotated[str, typer.Argument(metavar="CASE[@DIGEST]")]
 Everything = Annotated[bool, typer.Option("--all", help="Every case that awaits approval.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
+Seen = Annotated[str, typer.Option(metavar="ID", help="Send although this newer mail has come.")]
 
 
 @app.command()
-def approve(targets: Targets = None, everything: Everything = False, yes: Yes = False) -> None:
+def approve(
+    targets: Targets = None, everything: Everything = False, yes: Yes = False, seen: Seen = ""
+) -> None:
     """Approve replies. Without a digest, shows each one and asks."""
-    _decide("Approve", targets, everything, yes, verdict="approved")
+    _decide("Approve", targets, everything, yes, verdict="approved", seen=seen)
 
 
 @app.command()
@@ -75,7 +82,9 @@ def take_over(target: Target) -> None:
 
 @app.command()
 def resolve(
-    case: str, resolution: Annotated[str, typer.Argument(metavar="was-sent|send-again|abandon")]
+    case: str,
+    resolution: Annotated[str, typer.Argument(metavar="was-sent|send-again|abandon")],
+    seen: Seen = "",
 ) -> None:
     """Answer an unknown, failed or withheld delivery."""
     from henshin_contracts.requests import Resolve
@@ -84,9 +93,14 @@ def resolve(
     if resolution not in ("was-sent", "send-again", "abandon"):
         raise Refused("usage", "Say was-sent, send-again or abandon.")
     request = Resolve.model_validate(
-        {"case": case, "resolution": resolution.replace("-", "_"), "user": user()}
+        {"case": case, "resolution": resolution.replace("-", "_"), "user": user(), "seen": seen}
     )
-    say(f"{on_bus(lambda bus: ask(bus, request)).case}  {resolution}")
+
+    async def run(bus: "Bus") -> None:
+        async with _showing_newer_mail(bus, case):
+            say(f"{(await ask(bus, request)).case}  {resolution}")
+
+    on_bus(run)
 
 
 @app.command()
@@ -109,6 +123,7 @@ def _decide(question: str, targets: list[str] | None, everything: bool, yes: boo
 
     async def one(bus: "Bus", target: str) -> None:
         case, marked, digest = target.partition("@")
+        fields = verdict
         if not marked or (everything and not yes):
             proposal = await ask(bus, ShowProposal(case=case))
             digest = proposal.prepared.digest
@@ -116,8 +131,11 @@ def _decide(question: str, targets: list[str] | None, everything: bool, yes: boo
                 say(proposal_text(proposal))
                 if not await asyncio.to_thread(_confirm, question):
                     raise Refused("declined", "Left as it is.")
-        request = GiveVerdict.model_validate({"case": case, "digest": digest, "user": user(), **verdict})
-        reviewed = await ask(bus, request)
+                if proposal.newer_mail:
+                    fields = verdict | {"seen": proposal.newer_mail.id}
+        request = GiveVerdict.model_validate({"case": case, "digest": digest, "user": user(), **fields})
+        async with _showing_newer_mail(bus, case):
+            reviewed = await ask(bus, request)
         say(f"{reviewed.case}  {reviewed.verdict.replace('_', ' ')}")
 
     async def run(bus: "Bus") -> bool:
@@ -136,6 +154,27 @@ def _decide(question: str, targets: list[str] | None, everything: bool, yes: boo
         return refused
 
     raise typer.Exit(on_bus(run))
+
+
+@asynccontextmanager
+async def _showing_newer_mail(bus: "Bus", case: str) -> AsyncIterator[None]:
+    """Adds to the refusal of a stale reply the newer mail, and how to confirm."""
+    from henshin_contracts.requests import ShowNewerMail
+    from henshin_runtime.bus.requests import replies
+
+    try:
+        yield
+    except Refused as refused:
+        if refused.code != "newer_mail":
+            raise
+        lines = [refused.reason]
+        async for newer in replies(bus, ShowNewerMail(case=case)):
+            lines += [_newer_text(newer), f"To send it all the same, add --seen {newer.id}"]
+        raise Refused(refused.code, harmless("\n".join(lines))) from None
+
+
+def _newer_text(newer: "NewerMail") -> str:
+    return "\n".join(["\nWritten since this reply's case began:\n", *map(entry_text, newer.entries)])
 
 
 def _confirm(question: str) -> bool:
@@ -162,4 +201,10 @@ def proposal_text(proposal: "Proposal") -> str:
             lines += [f"To: {command.to}", *(f"Cc: {cc}" for cc in command.cc), f"Subject: {command.subject}"]
             lines += [f"Attached: {attachment.name}" for attachment in command.attachments]
             lines += ["", textwrap.indent(command.text, "  | ", lambda _: True), ""]
+    if proposal.newer_template and isinstance(outcome, Command):
+        given = "".join(f" --argument {shlex.quote(f'{n}={v}')}" for n, v in outcome.arguments.items())
+        lines.append(f"Its template has been replaced by {proposal.newer_template}. To use that one:")
+        lines.append(f"  henshin answer {case.id[:10]} --action {outcome.action}{given}\n")
+    if proposal.newer_mail:
+        lines.append(_newer_text(proposal.newer_mail))
     return "\n".join(lines)

@@ -3,6 +3,7 @@
 import sqlite3
 from collections.abc import Iterator
 
+from henshin_approval.conversations.rows import with_conversation
 from henshin_contracts import Case, CaseSummary, State
 from henshin_contracts.transitions import NEEDS_A_PERSON
 from henshin_runtime.errors import Refused
@@ -65,7 +66,8 @@ def pages(view: View, state: State | None) -> Iterator[tuple[CaseSummary, ...]]:
     )
     after = 0
     while rows := view.db.execute(f"{query} ORDER BY number LIMIT 500", (after, state)).fetchall():
-        yield tuple(with_progress(view, CaseSummary.model_validate_json(row["summary"])) for row in rows)
+        summaries = (CaseSummary.model_validate_json(row["summary"]) for row in rows)
+        yield tuple(with_progress(view, with_conversation(view.db, summary)) for summary in summaries)
         after = rows[-1]["number"]
 
 

@@ -3,15 +3,18 @@
 from typing import TypeVar
 
 from henshin_approval.cases.index import resolve_id_prefix
+from henshin_approval.conversations import warnings
+from henshin_approval.conversations.rows import with_conversation
 from henshin_approval.verdicts import rules
-from henshin_contracts import Answer, Assigned, Case, Observed, Prepared, Refusal, Resolved, Reviewed
+from henshin_contracts import Answer, Assigned, Case, Command, Observed, Prepared, Refusal, Resolved, Reviewed
 from henshin_contracts.events import Resolution, Verdict
-from henshin_contracts.requests import Proposal
-from henshin_runtime.bus.journal import Journal
+from henshin_contracts.requests import NewerMail, Proposal
+from henshin_runtime.bus.connection import Bus
 from henshin_runtime.clock import utc_now
 from henshin_runtime.errors import Refused
 from henshin_runtime.i18n import stored_reason
 from henshin_runtime.signing.verdicts import Signer
+from henshin_runtime.stores.thread_heads import NEWER_MAIL, ThreadHeads
 from henshin_runtime.telemetry.tracing import event_envelope, past_span, span
 from henshin_runtime.views.view import View
 
@@ -27,8 +30,9 @@ def raise_if_refused(result: T | Refusal) -> T:
 class VerdictRecorder:
     """A case is named by its id or a unique start of it. Whatever does not count raises `Refused`."""
 
-    def __init__(self, journal: Journal, view: View, signer: Signer) -> None:
-        self._journal = journal
+    def __init__(self, bus: Bus, view: View, signer: Signer) -> None:
+        self._journal = bus.journal
+        self._heads = ThreadHeads(bus)
         self._view = view
         self._signer = signer
 
@@ -43,7 +47,20 @@ class VerdictRecorder:
 
     async def proposal(self, name: str) -> Proposal:
         case = await self.load(name)
-        return Proposal(case=case.summary(), prepared=raise_if_refused(rules.open_round(case)))
+        return Proposal(
+            case=with_conversation(self._view.db, case.summary()),
+            prepared=raise_if_refused(rules.open_round(case)),
+            newer_mail=await self.newer_mail(case),
+        )
+
+    async def newer_mail(self, case: Case) -> NewerMail | None:
+        """What makes the case's reply stale. Show it, and pass its id as `seen` to approve or send again."""
+        return await warnings.newer_mail(self._heads, self._view, case)
+
+    async def _confirmed(self, case: str, seen: str) -> str:
+        """What to record as seen. Refuses where there is newer mail that the person has not seen."""
+        news = await self._heads.newer_mail(case)
+        return raise_if_refused(news if news in ("", seen) else NEWER_MAIL)
 
     async def give(
         self,
@@ -55,26 +72,33 @@ class VerdictRecorder:
         note: str = "",
         answer: Answer | None = None,
         by_hand: bool = False,
+        seen: str = "",
     ) -> Reviewed:
         """A person's verdict. The caller has made sure that `by` is an approver."""
         case = await self.load(name)
         prepared: Prepared = raise_if_refused(rules.judge(case, digest, verdict, note, answer, utc_now()))
-        first, ours = await self._record(prepared, verdict, by, note, answer, by_hand)
+        sends = verdict == "approved" and isinstance(prepared.outcome, Command)
+        seen = await self._confirmed(case.id, seen) if sends else ""
+        first, ours = await self._record(prepared, verdict, by, note, answer, by_hand, seen)
         return raise_if_refused(first if ours else rules.already_decided(first))
 
     async def by_policy(self, prepared: Prepared, rule: str) -> None:
-        await self._record(prepared, "approved", f"policy:{rule}")
+        if not await self._heads.newer_mail(prepared.case):
+            await self._record(prepared, "approved", f"policy:{rule}")
 
     async def by_system(self, prepared: Prepared, verdict: Verdict, note: str = "") -> None:
         await self._record(prepared, verdict, "system", note)
 
-    async def resolve(self, name: str, attempt: int | None, resolution: Resolution, by: str) -> Resolved:
+    async def resolve(
+        self, name: str, attempt: int | None, resolution: Resolution, by: str, *, seen: str = ""
+    ) -> Resolved:
         case = await self.load(name)
         await self._view.caught_up()
         # Only the view knows of a late result, which ends the doubt.
         settled = raise_if_refused(rules.doubtful_attempt(self._view.case(case.id) or case, attempt))
         if resolution == "was_sent" and not rules.may_have_gone_out(case):
             raise Refused("not_sent", stored_reason("It is certain that this mail did not go out."))
+        seen = await self._confirmed(case.id, seen) if resolution == "send_again" else ""
         with span("resolve", {"henshin.resolution": resolution}, parent=settled.traceparent):
             event = self._signer.sign(
                 Resolved(
@@ -82,6 +106,7 @@ class VerdictRecorder:
                     attempt=settled.attempt,
                     round=settled.round,
                     resolution=resolution,
+                    seen=seen,
                     by=by,
                 )
             )
@@ -122,6 +147,7 @@ class VerdictRecorder:
         note: str = "",
         answer: Answer | None = None,
         by_hand: bool = False,
+        seen: str = "",
     ) -> tuple[Reviewed, bool]:
         # Which person it was is in the journal, where erasure and retention reach it.
         about = {"henshin.verdict": verdict, "henshin.verdict.from": by.partition(":")[0]}
@@ -136,6 +162,7 @@ class VerdictRecorder:
                     note=note,
                     answer=answer if verdict == "edited" else None,
                     by_hand=by_hand and verdict == "denied",
+                    seen=seen,
                 )
             )
             first = await self._journal.append(event)

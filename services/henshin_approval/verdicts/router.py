@@ -1,10 +1,21 @@
 """Answers the command line's requests to show a proposal, decide it, resolve a delivery or cancel one."""
 
+from collections.abc import AsyncIterator
+
 from faststream.nats import NatsRouter
 
+from henshin_approval.conversations.warnings import newer_template
 from henshin_approval.verdicts.recorder import VerdictRecorder
-from henshin_contracts import Observed, Resolved, Reviewed
-from henshin_contracts.requests import Cancel, GiveVerdict, Proposal, Resolve, ShowProposal
+from henshin_contracts import Command, Observed, Resolved, Reviewed
+from henshin_contracts.requests import (
+    Cancel,
+    GiveVerdict,
+    NewerMail,
+    Proposal,
+    Resolve,
+    ShowNewerMail,
+    ShowProposal,
+)
 from henshin_runtime.app.service import Service
 
 
@@ -21,12 +32,15 @@ def verdicts_router(service: Service, recorder: VerdictRecorder) -> NatsRouter:
             note=request.note,
             answer=request.answer,
             by_hand=request.by_hand,
+            seen=request.seen,
         )
 
     @router.subscriber(**service.answers(Resolve))
     async def resolve(request: Resolve) -> Resolved:
         by = f"cli:{request.user}"
-        return await recorder.resolve(request.case, request.attempt, request.resolution, by)
+        return await recorder.resolve(
+            request.case, request.attempt, request.resolution, by, seen=request.seen
+        )
 
     @router.subscriber(**service.answers(Cancel))
     async def cancel(request: Cancel) -> Observed:
@@ -34,6 +48,13 @@ def verdicts_router(service: Service, recorder: VerdictRecorder) -> NatsRouter:
 
     @router.subscriber(**service.answers(ShowProposal))
     async def proposal(request: ShowProposal) -> Proposal:
-        return await recorder.proposal(request.case)
+        found = await recorder.proposal(request.case)
+        command = found.prepared.outcome if isinstance(found.prepared.outcome, Command) else None
+        return found.model_copy(update={"newer_template": newer_template(command, service.playbooks.current)})
+
+    @router.subscriber(**service.answers(ShowNewerMail))
+    async def newer_mail(request: ShowNewerMail) -> AsyncIterator[NewerMail]:
+        if found := await recorder.newer_mail(await recorder.load(request.case)):
+            yield found
 
     return router
