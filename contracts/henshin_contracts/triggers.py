@@ -16,6 +16,10 @@ UNREADABLE = {
     "too_many_parts": "The mail has more than 500 parts, so it was not read. Open the original.",
     "too_deep": "The mail is nested more than 30 levels deep, so it was not read. Open the original.",
     "truncated": "The text is too long to be read whole. Open the original.",
+    "not_fetched": (
+        "The mail server lists this mail but will not give it. Look at it in your mail program. "
+        "If the server gives it later, it opens a case of its own."
+    ),
     "no_reply_address": "The mail has no address that an answer could go to.",
 }
 

@@ -41,6 +41,7 @@ def flags(_: Translator) -> dict[str, str]:
         "too_many_parts": _("Too many parts to read"),
         "too_deep": _("Nested too deeply to read"),
         "truncated": _("The text is cut short"),
+        "not_fetched": _("The mail server does not give this mail"),
         "no_reply_address": _("No address to answer to"),
         "reply_to_differs": _("The answer goes to another address than the sender's"),
         "attachments_unread": _("Attachments were not read"),

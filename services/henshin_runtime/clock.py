@@ -33,6 +33,8 @@ class Timings:
     imap_idle: float = 60
     """Renewing IDLE this often also finds a connection that died in silence."""
     imap_poll: float = 10
+    imap_ask_again: float = 300
+    """For a mail that the server lists but would not give."""
     token_margin: float = 120
     """An OAuth token is renewed this long before it expires."""
     inbox_alert_after: float = 120

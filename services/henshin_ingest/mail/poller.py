@@ -8,6 +8,7 @@ from functools import partial
 from henshin_contracts import Unreadable
 from henshin_contracts.requests import Accepted
 from henshin_ingest.mail.colleague_replies import Colleagues
+from henshin_ingest.mail.unfetched import report_unfetched
 from henshin_runtime.bus.connection import Bus
 from henshin_runtime.bus.jetstream import BusError
 from henshin_runtime.errors import Refused
@@ -33,6 +34,8 @@ class MailboxPoller:
         self._sent = sent if isinstance(sent, Imap) else None
         if self._sent:
             self._sent.since = inbox.since if isinstance(inbox, Imap) else None
+        if isinstance(inbox, Imap):
+            inbox.on_unfetched = partial(report_unfetched, bus.journal)
         self._colleagues = Colleagues(bus)
         self._sent_was_read = asyncio.Event()
 

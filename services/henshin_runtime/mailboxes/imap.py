@@ -2,23 +2,27 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from datetime import date, datetime, timedelta
 from email.parser import BytesHeaderParser
 from functools import partial
 
 from henshin_contracts.message import digest
+from henshin_runtime.bus.buckets import Bucket
 from henshin_runtime.bus.connection import Bus
 from henshin_runtime.clock import timings, utc_now
 from henshin_runtime.errors import Misconfigured, Refused
-from henshin_runtime.mailboxes.imap_cursor import Cursor, advanced_cursor, starting_cursor
+from henshin_runtime.mailboxes.imap_cursor import Cursor, advanced_cursor, starting_cursor, with_unfetched
+from henshin_runtime.mailboxes.imap_fetch import Batch, Unfetched, contents, fetch_batch
 from henshin_runtime.mailboxes.imap_session import Client, Session
 from henshin_runtime.mailboxes.oauth import Tokens
 from henshin_runtime.mailboxes.servers import Server
+from henshin_runtime.telemetry.logs import log
 
-# One byte more than ingest reads, so a larger mail becomes an escalated case without being held whole.
-LARGEST = 50 * 2**20 + 1
 _BATCH_MAILS = 50
-_BATCH_BYTES = 4 * 2**20
+_TRIES = 3
+
+Take = Callable[[bytes], Awaitable[object]]
 
 
 class Imap:
@@ -41,6 +45,10 @@ class Imap:
         # A new password or port is still the same folder.
         self._key = f"imap.{digest(server.setting, server.host, server.user.lower(), folder)[:16]}"
         self._seen = (0, 0)
+        self._mails = 0
+        self._asked_again: dict[int, datetime] = {}
+        self.on_unfetched: Callable[[Unfetched], Awaitable[object]] | None = None
+        """Is told of a mail that the server will not give, before later mail is read."""
 
     async def close(self) -> None:
         await self._session.close()
@@ -49,33 +57,90 @@ class Imap:
         await self._session.run(self._open)
         return f"{self._folder} on {self.server.address}"
 
-    async def poll(
-        self, bus: Bus, take: Callable[[bytes], Awaitable[object]], *, headers_only: bool = False
-    ) -> None:
+    async def poll(self, bus: Bus, take: Take, *, headers_only: bool = False) -> None:
         cursors, began = bus.bucket("cursors", Cursor), utc_now()
         # The cursor comes first, so that it is never newer than our view of the folder.
         stored, revision = await cursors.entry(self._key)
         validity, last_uid = self._seen = await self._session.run(self._open)
-        cursor = starting_cursor(stored, validity, last_uid, self.since, began)
+        cursor = starting_cursor(stored, validity, last_uid, self.since, began, self._mails)
         if cursor != stored and not await cursors.swap(self._key, cursor, revision):
             return await self.poll(bus, take, headers_only=headers_only)
-        if cursor.uid >= last_uid:
-            return None
-        uids = await self._session.run(partial(self._list, cursor, last_uid))
-        while uids:
-            done, mails = await self._session.run(
-                partial(self._fetch, cursor, uids[:_BATCH_MAILS], headers_only)
-            )
-            while mails:
-                await take(mails.pop(0))
+        if cursor.uid < (until := min(last_uid, cursor.dated_uid or last_uid)):
+            await self._read(cursors, cursor, until, take, headers_only)
+            caught_up_at = began if until == last_uid else None
             await cursors.change(
-                self._key, partial(advanced_cursor, ours=cursor, uid=uids[done - 1], caught_up_at=None)
+                self._key, partial(advanced_cursor, ours=cursor, uid=until, caught_up_at=caught_up_at)
             )
-            del uids[:done]
-        await cursors.change(
-            self._key, partial(advanced_cursor, ours=cursor, uid=last_uid, caught_up_at=began)
-        )
-        return None
+        if until < last_uid:
+            return await self.poll(bus, take, headers_only=headers_only)
+        return await self._ask_again(cursors, cursor, take, headers_only)
+
+    async def _read(
+        self, cursors: Bucket[Cursor], cursor: Cursor, until: int, take: Take, headers_only: bool
+    ) -> None:
+        uids, singly = await self._session.run(partial(self._list, cursor, until)), 0
+        while uids:
+            batch = await self._batch(cursor, uids[: 1 if singly else _BATCH_MAILS], headers_only)
+            if batch is None and not singly:
+                singly = _BATCH_MAILS
+                continue
+            batch = batch or await self._insist(cursors, cursor, uids[0], headers_only)
+            while batch.mails:
+                await take(batch.mails.pop(0))
+            await cursors.change(
+                self._key, partial(advanced_cursor, ours=cursor, uid=uids[batch.done - 1], caught_up_at=None)
+            )
+            del uids[: batch.done]
+            singly = max(singly - 1, 0)
+
+    async def _batch(self, cursor: Cursor, uids: list[int], headers_only: bool) -> Batch | None:
+        """None where the server opens the folder but fails on these. Some hang up over one damaged mail."""
+        try:
+            return await self._session.run(partial(self._fetch, cursor, uids, headers_only))
+        except Refused:
+            await self._session.run(partial(self._reopen, cursor=cursor))
+            return None
+
+    async def _insist(self, cursors: Bucket[Cursor], cursor: Cursor, uid: int, headers_only: bool) -> Batch:
+        """Tries one mail again, and else reports it and notes it for later."""
+        for _ in range(_TRIES - 1):
+            if batch := await self._batch(cursor, [uid], headers_only):
+                return batch
+        others = [one for one in await self._session.run(self._all) if one != uid]
+        samples = dict.fromkeys((*others[-2:], *others[:1], *[one for one in others if one > uid][:2]))
+        if samples and not any([await self._header(one) for one in samples]):
+            reason = f"{self.server.address} lists mail but gives none of it. See that server's log."
+            raise Refused("mailbox_refused", reason)
+        log.warning("%s lists a mail but does not give it", self.server.address, extra={"uid": uid})
+        if self.on_unfetched:
+            key, place = f"{self._key}.{cursor.validity}.{uid}", f"{self._folder}, UID {uid}"
+            await self.on_unfetched(Unfetched(key, place, await self._header(uid)))
+        await cursors.change(self._key, partial(with_unfetched, ours=cursor, uid=uid, owed=True))
+        self._asked_again[uid] = utc_now()
+        return Batch(1, [], [uid])
+
+    async def _ask_again(
+        self, cursors: Bucket[Cursor], cursor: Cursor, take: Take, headers_only: bool
+    ) -> None:
+        due = utc_now() - timedelta(seconds=timings().imap_ask_again)
+        for uid in [one for one in cursor.unfetched if self._asked_again.get(one, due) <= due][:_BATCH_MAILS]:
+            self._asked_again[uid] = utc_now()
+            if batch := await self._batch(
+                cursor.model_copy(update={"not_before": None}), [uid], headers_only
+            ):
+                for raw in batch.mails:
+                    await take(raw)
+                await cursors.change(self._key, partial(with_unfetched, ours=cursor, uid=uid, owed=False))
+                del self._asked_again[uid]
+
+    async def _header(self, uid: int) -> bytes:
+        def work(client: Client) -> bytes:
+            self._open(client)
+            return contents(client, [uid], "BODY.PEEK[HEADER]").get(uid, b"")
+
+        with suppress(Refused):
+            return await self._session.run(work)
+        return b""
 
     async def wait(self) -> None:
         if not await self._session.run(partial(self._idle, timings().imap_idle)):
@@ -84,7 +149,7 @@ class Imap:
     async def find(self, message_id: str) -> bytes | None:
         def work(client: Client) -> bytes | None:
             uid = self._search(client, message_id)
-            return self._contents(client, [uid], "BODY.PEEK[]").get(uid) if uid else None
+            return contents(client, [uid], "BODY.PEEK[]").get(uid) if uid else None
 
         return await self._session.run(work)
 
@@ -107,6 +172,7 @@ class Imap:
                 f"{self.server.address} marks no folder as Sent. End {self.server.setting} with /Folder."
             )
         status = client.select_folder(self._folder, readonly=True)
+        self._mails = status[b"EXISTS"]
         if b"UIDNEXT" in status:
             return status[b"UIDVALIDITY"], status[b"UIDNEXT"] - 1
         return status[b"UIDVALIDITY"], max(client.search("ALL"), default=0)
@@ -122,48 +188,25 @@ class Imap:
         recent = ["SINCE", (cursor.not_before - timedelta(days=1)).date()] if cursor.not_before else []
         return sorted(client.search(["UID", f"{cursor.uid + 1}:{last_uid}", *recent]))
 
-    def _fetch(
-        self, cursor: Cursor, uids: list[int], headers_only: bool, client: Client
-    ) -> tuple[int, list[bytes]]:
-        """How many of `uids` are dealt with, and the mails among them."""
+    def _all(self, client: Client) -> list[int]:
+        self._open(client)
+        return sorted(client.search("ALL"))
+
+    def _fetch(self, cursor: Cursor, uids: list[int], headers_only: bool, client: Client) -> Batch | None:
         self._reopen(client, cursor)
-        facts = client.fetch(uids, ["RFC822.SIZE", "INTERNALDATE"])
-        wanted: list[int] = []
-        done = total = 0
-        for uid in uids:
-            fact = facts.get(uid, {})
-            arrived = fact.get(b"INTERNALDATE")
-            if not (arrived and cursor.not_before and arrived < cursor.not_before):
-                size = 0 if headers_only else fact.get(b"RFC822.SIZE") or 0
-                if wanted and total + size > _BATCH_BYTES:
-                    break
-                wanted.append(uid)
-                total += size
-            done += 1
-        part = "[HEADER]" if headers_only else f"[]<0.{LARGEST}>" if total >= LARGEST else "[]"
-        contents = self._contents(client, wanted, f"BODY.PEEK{part}")
-        # A crash can leave an empty file in the folder, and all later mail would wait behind it.
-        empty = {uid for uid, fact in facts.items() if fact.get(b"RFC822.SIZE") == 0}
-        if missing := [uid for uid in wanted if uid not in contents and uid not in empty]:
+        batch = fetch_batch(client, uids, cursor.not_before, headers_only=headers_only)
+        if batch.missing:
             # Only a mail that somebody has moved or deleted meanwhile may be passed over.
             self._reopen(client, cursor)
-            if client.search(["UID", ",".join(map(str, missing))]):
-                raise Refused("mailbox_refused", f"{self.server.address} lists a mail but does not give it.")
-        return done, [contents[uid] for uid in wanted if uid in contents]
-
-    def _contents(self, client: Client, uids: list[int], part: str) -> dict[int, bytes]:
-        return {
-            uid: value
-            for uid, items in client.fetch(uids, [part]).items()
-            for name, value in items.items()
-            if name.startswith(b"BODY[") and value
-        }
+            if client.search(["UID", ",".join(map(str, batch.missing))]):
+                return None
+        return batch
 
     def _search(self, client: Client, message_id: str) -> int | None:
         self._open(client)
         # The search matches substrings, in any letter case.
         uids = client.search(["HEADER", "Message-ID", message_id], None if message_id.isascii() else "UTF-8")
-        for uid, header in self._contents(client, uids, "BODY.PEEK[HEADER]").items():
+        for uid, header in contents(client, uids, "BODY.PEEK[HEADER]").items():
             if str(BytesHeaderParser().parsebytes(header)["Message-ID"]).strip() == message_id:
                 return uid
         return None

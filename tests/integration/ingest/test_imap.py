@@ -11,7 +11,7 @@ from henshin_cli.commands import mailbox as mailbox_commands
 from henshin_contracts import Observed, Received, Settled
 from henshin_executor.send.smtp import Smtp
 from henshin_runtime.errors import Refused
-from henshin_runtime.mailboxes import imap, imap_session, inbox_folder, oauth, sent_folder
+from henshin_runtime.mailboxes import imap, imap_fetch, imap_session, inbox_folder, oauth, sent_folder
 from henshin_runtime.stores.inbox_health import inbox_outage
 from tests.support.dovecot import PASSWORD, Authority, Dovecot
 from tests.support.harness import eventually, mail
@@ -162,14 +162,16 @@ async def test_a_renumbered_folder_loses_no_new_mail_and_brings_back_no_old(hens
     account.add(*old[1:], folder="Support", at=LAST_WEEK)
     account.add(later := mail(), folder="Support")
     assert await read(henshin, url) == [later]
+    account.add(moved_in := mail(), folder="Support", at=LAST_WEEK)
+    assert await read(henshin, url) == [moved_in]
 
 
 async def test_a_mail_over_the_limit_is_cut_and_the_next_one_follows(henshin, account, monkeypatch):
-    monkeypatch.setattr(imap, "LARGEST", 5 * 2**20)
+    monkeypatch.setattr(imap_fetch, "LARGEST", 5 * 2**20)
     await henshin.setup()
     await read(henshin, account.url())
     account.add(before := mail(), huge := mail() + (b"x" * 98 + b"\r\n") * 60_000, after := mail())
-    assert await read(henshin, account.url()) == [before, huge[: imap.LARGEST], after]
+    assert await read(henshin, account.url()) == [before, huge[: imap_fetch.LARGEST], after]
 
 
 async def test_a_mail_over_50_mb_goes_to_a_person(henshin, account):
@@ -373,3 +375,62 @@ async def test_an_empty_entry_in_the_inbox_holds_up_no_later_mail(henshin, accou
 
     monkeypatch.setattr(imap_session.Client, "fetch", emptied)
     assert await read(henshin, account.url()) == [later]
+
+
+@pytest.mark.parametrize("read_by_date", ["since", "renumbered"])
+async def test_an_old_mail_that_is_moved_in_after_a_reading_by_date_is_taken(henshin, account, read_by_date):
+    await henshin.setup()
+    url = account.url("/Desk")
+    with account.client() as client:
+        client.create_folder("Desk")
+        if read_by_date == "since":
+            url += f"?since={datetime.now(UTC).date()}"
+        else:
+            await read(henshin, url)
+            client.delete_folder("Desk")
+            client.create_folder("Desk")
+    account.add(mail(), folder="Desk", at=LAST_WEEK)
+    assert await read(henshin, url) == []
+    account.add(rescued := mail("Found in the spam folder"), folder="Desk", at=LAST_WEEK)
+    assert await read(henshin, url) == [rescued]
+
+
+def stored_file(account, uid):
+    home = account.dovecot.root / "home" / account.user.partition("@")[0]
+    return home / f"mail/mailboxes/INBOX/dbox-Mails/u.{uid}"
+
+
+async def test_a_mail_that_the_server_will_not_give_goes_to_a_person_and_later_mail_goes_on(henshin, account):
+    henshin.env["HENSHIN_INBOX_URL"] = account.url()
+    henshin.use_timings(imap_ask_again=0.1, imap_idle=0.2)
+    await henshin.setup()
+    await read(henshin, account.url())
+    account.add(*(mail(subject=name, sender=f"{name}@example.org") for name in ("before", "stuck", "after")))
+    stored_file(account, 2).chmod(0)
+    await henshin.start("ingest", "decision-agent", "executor", "approval")
+
+    async def decided(count):
+        cases = [case for case in await henshin.cases() if case.state != "working"]
+        return len(cases) == count and cases
+
+    before, stuck, after = await eventually(lambda: decided(3))
+    assert (before.subject, after.subject) == ("before", "after")
+    assert (stuck.state, stuck.address) == ("escalated", "")
+    assert "lists this mail but will not give it" in stuck.reason
+    assert await inbox_outage(henshin.bus) is None
+
+    stored_file(account, 2).chmod(0o600)
+    assert (await eventually(lambda: decided(4)))[-1].address == "stuck@example.org"
+
+
+async def test_a_server_that_gives_no_mail_at_all_is_an_outage_and_none_is_passed_over(henshin, account):
+    await henshin.setup()
+    await read(henshin, account.url())
+    account.add(*(mails := [mail(), mail()]))
+    for uid in (1, 2):
+        stored_file(account, uid).chmod(0)
+    with pytest.raises(Refused, match="gives none of it"):
+        await read(henshin, account.url())
+    for uid in (1, 2):
+        stored_file(account, uid).chmod(0o600)
+    assert await read(henshin, account.url()) == mails

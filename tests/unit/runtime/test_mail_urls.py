@@ -5,7 +5,7 @@ import pytest
 from henshin_executor.send.smtp import Smtp
 from henshin_runtime.errors import Misconfigured
 from henshin_runtime.mailboxes import inbox_folder, sent_folder
-from henshin_runtime.mailboxes.imap_cursor import advanced_cursor, starting_cursor
+from henshin_runtime.mailboxes.imap_cursor import Cursor, advanced_cursor, starting_cursor
 
 OPEN = {"HENSHIN_INBOX_URL": inbox_folder, "HENSHIN_SENT_URL": sent_folder, "HENSHIN_SMTP_URL": Smtp}
 NOW = datetime(2026, 4, 10, tzinfo=UTC)
@@ -79,3 +79,10 @@ def test_a_later_since_skips_no_mail_that_is_still_unread():
         starting_cursor(starting_cursor(None, 7, 100, None, NOW), 7, 200, date(2026, 5, 1), NOW).not_before
         == NOW
     )
+
+
+def test_a_cursor_of_the_first_release_stops_passing_over_old_mail():
+    released = Cursor(validity=7, uid=100, not_before=NOW, read_until=NOW + timedelta(days=9))
+    assert starting_cursor(released, 7, 101, None, NOW).not_before is None
+    under_way = starting_cursor(released.model_copy(update={"read_until": NOW}), 7, 500, None, NOW)
+    assert (under_way.not_before, under_way.dated_uid) == (NOW, 500)
