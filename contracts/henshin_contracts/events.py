@@ -127,6 +127,7 @@ class Prepared(RoundEvent):
     approved_in: CaseId | None = Field(
         default=None, description="For a manifest's member: the case with the verdict"
     )
+    recipient: str = Field(default="", description="The address that a person set in place of the mail's own")
 
 
 Verdict = Literal["approved", "edited", "revise", "denied", "taken_over", "expired", "superseded"]
@@ -141,6 +142,7 @@ class Answer(Message):
     text: str = ""
     cc: tuple[str, ...] = Field(default=(), description="Only people whom the mail itself named")
     attachments: tuple[Attachment, ...] = ()
+    quote: bool | None = Field(default=None, description="Whether to quote the mail; None for the default")
 
 
 class Reviewed(RoundEvent):
@@ -156,6 +158,7 @@ class Reviewed(RoundEvent):
     by_hand: bool = Field(
         default=False, description="With `denied`: keep the case open for a person's answer"
     )
+    recipient: str = Field(default="", description="The address that a person set, in this round or before")
     seen: str = Field(default="", description="The newer mail despite which the person confirmed this")
     signature: str = ""
 

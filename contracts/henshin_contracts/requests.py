@@ -162,6 +162,9 @@ class GiveVerdict(Request[Reviewed]):
     note: str = ""
     answer: Answer | None = None
     by_hand: bool = False
+    recipient: str = Field(
+        default="", max_length=320, description="With `revise`: answer this address instead"
+    )
     seen: str = Field(default="", description="The id of the newer mail that the operator has read")
 
 

@@ -8,7 +8,17 @@ from pydantic import Field, model_validator
 
 from henshin_contracts.decisions import ESCALATE, NO_REPLY, WRITE_REPLY
 from henshin_contracts.message import Message, canonical, digest
-from henshin_contracts.playbook.actions import VALID_DAYS, Action, Argument, Examples, Lookup, Rule, Source
+from henshin_contracts.playbook.actions import (
+    VALID_DAYS,
+    Action,
+    Argument,
+    Attachments,
+    Examples,
+    Knowledge,
+    Lookup,
+    Rule,
+    Source,
+)
 from henshin_contracts.playbook.meetings import Meeting, Venues
 from henshin_contracts.playbook.team import Approver, Autonomy, Budgets, Hours, Limits, Mailbox
 from henshin_contracts.playbook.triggers import Comparison, Segment, Trigger, TriggerField, Values
@@ -20,12 +30,14 @@ __all__ = [
     "Address",
     "Approver",
     "Argument",
+    "Attachments",
     "Autonomy",
     "Budgets",
     "Comparison",
     "Day",
     "Examples",
     "Hours",
+    "Knowledge",
     "Language",
     "Limits",
     "Lookup",
@@ -57,6 +69,8 @@ class Playbook(Section):
     autonomy: Autonomy = Autonomy()
     approvers: dict[Name, Approver] = {}
     examples: Examples = Examples()
+    knowledge: Knowledge = Knowledge()
+    attachments: Attachments = Attachments()
     sources: dict[Name, Source] = {}
     actions: dict[Name, Action] = {}
     rules: dict[Name, Rule] = {}

@@ -25,7 +25,7 @@ class Source(Section):
     """Rows that a lookup can read. Each belongs to the address in its `owner` column."""
 
     description: str = ""
-    csv: str = Field(default="", description="A path inside the playbook folder")
+    csv: str = Field(default="", description="A CSV or Excel file inside the playbook folder")
     encoding: str = "utf-8"
     url: str = Field(default="", description="Answers a GET with JSON rows")
     token_from: str = Field(default="", description="The environment variable that holds a bearer token")
@@ -51,6 +51,17 @@ class Source(Section):
 
 class Examples(Section):
     encoding: str = Field(default="utf-8", description="Of examples.csv")
+
+
+class Knowledge(Section):
+    documents: bool = Field(default=False, description="Also read text, Word and PDF files, not only .md")
+
+
+class Attachments(Section):
+    """What of a mail's attachments a model may be given."""
+
+    text_to_model: bool = Field(default=False, description="Their text, masked")
+    images_to_model: bool = Field(default=False, description="Images and scans, which cannot be masked")
 
 
 class Argument(Section):
@@ -94,6 +105,9 @@ class Action(Section):
     hours: Hours | None = Field(default=None, description="When it may be sent; any time if absent")
     promotional: bool = False
     link: str = Field(default="", description="Where its call to action leads")
+    quote: bool | None = Field(
+        default=None, description="Quote the mail below the reply. By default only where `ask` is `always`"
+    )
     bring_back_days: int | None = Field(
         default=None, ge=1, le=90, description="Business days until an unanswered reply comes back"
     )

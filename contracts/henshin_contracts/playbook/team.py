@@ -1,11 +1,19 @@
 """The team: its mailbox, hours, limits and approvers."""
 
 from datetime import date, time
-from typing import Self
+from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from henshin_contracts.playbook.values import Address, AddressOrDomain, Day, Language, Section, Zone
+from henshin_contracts.playbook.values import (
+    Address,
+    AddressOrDomain,
+    Day,
+    Language,
+    Section,
+    TimeOfDay,
+    Zone,
+)
 
 
 class Mailbox(Section):
@@ -20,6 +28,9 @@ class Mailbox(Section):
     greeting: dict[Language, str] = Field(default={}, description="By language: `greeting` in templates")
     signature: dict[Language, str] = Field(default={}, description="By language: `signature` in templates")
     authserv_id: str = Field(default="", description="The receiver whose Authentication-Results are trusted")
+    banners: tuple[Annotated[str, Field(min_length=4, max_length=2000)], ...] = Field(
+        default=(), description="Warnings that your gateway adds to outside mail"
+    )
     colleagues: tuple[AddressOrDomain, ...] = Field(
         default=(), description="The team's own addresses and domains. Only authenticated mail counts"
     )
@@ -27,8 +38,8 @@ class Mailbox(Section):
 
 class Hours(Section):
     days: tuple[Day, ...] = Field(default=("mon", "tue", "wed", "thu", "fri"), min_length=1)
-    opens: time = time(9)
-    closes: time = time(18)
+    opens: TimeOfDay = time(9)
+    closes: TimeOfDay = time(18)
     timezone: Zone | None = Field(default=None, description="Defaults to the mailbox's")
     holidays: str = Field(
         default="", description="Closed on this country's public holidays, such as JP or US-CA"

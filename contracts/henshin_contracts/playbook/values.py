@@ -2,10 +2,11 @@
 
 import re
 import unicodedata
+from datetime import time
 from typing import Annotated, Literal
 from zoneinfo import ZoneInfo
 
-from pydantic import AfterValidator, ConfigDict, StringConstraints
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, StringConstraints
 
 from henshin_contracts.message import Message
 
@@ -44,6 +45,12 @@ def _address_or_domain(text: str) -> str:
     return text
 
 
+def _padded_time(value: object) -> object:
+    written = unicodedata.normalize("NFKC", value).strip() if isinstance(value, str) else None
+    return value if written is None else re.sub(r"^(?=\d:)", "0", written)
+
+
+TimeOfDay = Annotated[time, BeforeValidator(_padded_time)]
 Name = Annotated[str, StringConstraints(pattern=r"^[a-z][a-z0-9_]{0,59}$")]
 Address = Annotated[
     str, StringConstraints(pattern=r"^[^\s@<>,;]+@[^\s@<>,;]+$", to_lower=True, strip_whitespace=True)

@@ -9,7 +9,7 @@ from pathlib import Path
 from henshin_contracts.playbook import Source
 from henshin_runtime.errors import Refused
 from henshin_runtime.settings import Environment
-from henshin_runtime.sources.csv_tables import Row, Table, parse_table, read_text
+from henshin_runtime.sources.csv_tables import Row, Table, parse_table, read_table_text
 
 # The source in which a customer id leads to an address.
 CUSTOMERS = "customers"
@@ -18,8 +18,8 @@ _ADVICE = 'Save it as CSV UTF-8, or give the source its encoding, such as encodi
 
 
 def read_source(folder: Path, source: Source) -> Table:
-    path = folder / source.csv
-    return parse_table(read_text(path, source.encoding, _ADVICE), (source.key, source.owner), str(path))
+    path, columns = folder / source.csv, (source.key, source.owner)
+    return parse_table(read_table_text(path, columns, source.encoding, _ADVICE), columns, str(path))
 
 
 class _Index:

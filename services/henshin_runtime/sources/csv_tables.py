@@ -1,4 +1,4 @@
-"""CSV files as people save them."""
+"""CSV files and workbooks as people save them."""
 
 import codecs
 import csv
@@ -17,6 +17,8 @@ Row = dict[str, str]
 
 _SEPARATORS = ",;\t|"
 _LINES_ABOVE_HEADER = 20
+_ROWS_ABOVE_HEADER = 200
+WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 
 
 def column_name(written: str) -> str:
@@ -53,11 +55,38 @@ def read_text(path: Path, encoding: str = "utf-8", advice: str = "Save it as UTF
     except OSError as error:
         raise Misconfigured(f"{path}: cannot be read: {error.strerror}.") from None
     except UnicodeError as error:
+        if getattr(error, "object", b"")[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
+            advice = advice.replace("cp932", "utf-16")
+            raise Misconfigured(f"{path}:1: this is UTF-16 text, not {encoding}. {advice}") from None
         before = error.object[: error.start] if isinstance(error, UnicodeDecodeError) else b""
         line = before.count(b"\n") + 1
         raise Misconfigured(f"{path}:{line}: this is not {encoding} text. {advice}") from None
     except LookupError:
         raise Misconfigured(f"{path}: {encoding!r} is not an encoding. Write one like cp932.") from None
+
+
+def read_table_text(path: Path, columns: Iterable[str], encoding: str, advice: str) -> str:
+    """A CSV file's text. For a workbook, its first sheet with these columns, written as CSV."""
+    if path.suffix.lower() not in WORKBOOKS:
+        return read_text(path, encoding, advice)
+    from python_calamine import CalamineError
+
+    from henshin_runtime.documents.workbooks import sheets
+
+    wanted, first = set(map(column_name, columns)), None
+    try:
+        for rows in sheets(path.read_bytes()):
+            csv.writer(text := io.StringIO(), lineterminator="\n").writerows(rows)
+            if any(wanted <= set(map(column_name, row)) for row in rows[:_ROWS_ABOVE_HEADER]):
+                return text.getvalue()
+            first = first or text.getvalue()
+    except OSError as error:
+        raise Misconfigured(f"{path}: cannot be read: {error.strerror}.") from None
+    except CalamineError:
+        raise Misconfigured(
+            f"{path}: this workbook is damaged, or has a password. Save it again as .xlsx, without one."
+        ) from None
+    return first or ""
 
 
 def _records(text: str, separator: str, file: str, *, strict: bool) -> Iterator[tuple[int, list[str]]]:
@@ -89,7 +118,7 @@ def header_of(text: str, wanted: set[str], file: str) -> tuple[str, int, list[st
                 if len(wanted - set(names)) < len(missing):
                     missing, nearest = wanted - set(names), line
     if "\0" in text:
-        raise Misconfigured(f"{file}:1: this is not CSV text. Save it as CSV UTF-8.")
+        raise Misconfigured(f"{file}:1: this is not CSV text. It may be UTF-16. Save it as CSV UTF-8.")
     # The row itself is not shown: without a header, it is somebody's data.
     raise Misconfigured(
         f"{file}:{nearest}: there is no column called {' or '.join(sorted(missing))}. "
