@@ -10,7 +10,7 @@ ServiceName = Literal["ingest", "decision-agent", "executor", "approval", "notif
 SERVICES: tuple[ServiceName, ...] = get_args(ServiceName)
 
 WRITES: dict[ServiceName, tuple[str, ...]] = {
-    "ingest": ("received", "observed", "parked"),
+    "ingest": ("received", "observed", "noted", "replied", "shown", "parked"),
     "decision-agent": ("decided", "parked"),
     "executor": ("received", "prepared", "claimed", "settled", "observed", "parked"),
     "approval": (
@@ -35,10 +35,10 @@ WRITES: dict[ServiceName, tuple[str, ...]] = {
 # One durable consumer for each, named `<service>-<event>`: nats-server 2.9 allows one filter a consumer.
 READS: dict[ServiceName, tuple[str, ...]] = {
     "ingest": (),
-    "decision-agent": ("received", "reviewed", "retried"),
+    "decision-agent": ("received", "shown", "reviewed", "retried"),
     "executor": ("decided", "prepared", "reviewed", "resolved", "retried"),
     "approval": ("prepared", "settled", "retried"),
-    "notifier": ("settled", "observed", "parked", "retried"),
+    "notifier": ("settled", "observed", "noted", "reminded", "parked", "retried"),
 }
 
 

@@ -55,6 +55,8 @@ def flags(_: Translator) -> dict[str, str]:
         "ungrounded": _("Holds details found in no source"),
         "wrong_language": _("The draft is in another language"),
         "bounced": _("The mail bounced"),
+        "follow_up": _("A follow-up"),
+        "unverified_colleague": _("From a colleague's address, but not authenticated"),
         "supersedes": _("Follows an unanswered mail"),
     }
 

@@ -7,7 +7,7 @@ from contextlib import aclosing, asynccontextmanager
 from faststream import FastStream
 from faststream.nats import NatsRouter
 
-from henshin_contracts import Decided, Received, Reviewed
+from henshin_contracts import Decided, Received, Reviewed, Shown
 from henshin_contracts.requests import Trial, TryMail
 from henshin_decision_agent.assistant.router import assistant_router, projections
 from henshin_decision_agent.context.memory import Exchanges, Memory
@@ -38,6 +38,10 @@ def create_app(environment: Environment = os.environ, clock: Clock = SYSTEM_CLOC
     @router.subscriber(**service.reads(Received, workers=64 if decider.connection else 16))
     async def on_received(received: Received) -> None:
         await rounds.first(received)
+
+    @router.subscriber(**service.reads(Shown, workers=1))
+    async def on_shown(shown: Shown) -> None:
+        await rounds.shown(shown)
 
     @router.subscriber(**service.reads(Reviewed, workers=8))
     async def on_reviewed(reviewed: Reviewed) -> None:

@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 from faststream import FastStream
 from faststream.nats import NatsRouter
 
-from henshin_contracts import Observed, Received
+from henshin_contracts import Noted, Observed, Received, Replied, Shown
 from henshin_contracts.requests import Accepted, StartFollowUp, Submit
 from henshin_ingest.effects.routes import add_link_routes
 from henshin_ingest.mail.intake import Intake
@@ -27,15 +27,16 @@ STORES = Stores(writes=("threads", "cursors", "answered", "suppressions"), files
 def create_app(environment: Environment = os.environ, clock: Clock = SYSTEM_CLOCK) -> FastStream:
     service = Service("ingest", environment, STORES, clock)
     inbox, sent = inbox_folder(environment), sent_folder(environment)
-    intake = Intake(service.bus, service.playbooks)
-    poller = MailboxPoller(service.bus, inbox, sent, intake.mail)
+    answers = sent_folder(environment)
+    intake = Intake(service.bus, service.playbooks, answers)
+    poller = MailboxPoller(service.bus, inbox, sent, intake.mail, intake.colleagues)
     schedules = Schedules(service.bus)
 
     add_api(service)  # /v1/events, /v1/cases, /docs
     add_link_routes(service)  # where the links in our mail lead
 
     router = NatsRouter()
-    for kind in (Received, Observed):
+    for kind in (Received, Observed, Noted, Replied, Shown):
         router.publisher(**service.writes(kind))
 
     @router.subscriber(**service.answers(Submit))
@@ -52,7 +53,7 @@ def create_app(environment: Environment = os.environ, clock: Clock = SYSTEM_CLOC
     @asynccontextmanager
     async def lifespan() -> AsyncIterator[None]:
         jobs = (poller.follow_inbox, poller.follow_sent, every(1, fire_schedules))
-        async with closing_folders(inbox, sent), background(*jobs, after=service.set_up):
+        async with closing_folders(inbox, sent, answers), background(*jobs, after=service.set_up):
             yield
 
     return application(service, router, lifespan=lifespan)

@@ -7,7 +7,7 @@ from contextlib import aclosing, asynccontextmanager, nullcontext
 from faststream import FastStream
 from faststream.nats import NatsRouter
 
-from henshin_contracts import Notified, Observed, Parked, Settled
+from henshin_contracts import Noted, Notified, Observed, Parked, Reminded, Settled
 from henshin_notifier.inbox_alerts import InboxAlerts
 from henshin_notifier.results import Results
 from henshin_notifier.slack import Channel
@@ -39,6 +39,9 @@ def create_app(environment: Environment = os.environ, clock: Clock = SYSTEM_CLOC
     router.publisher(**service.writes(Notified))
     for kind in REPORTED:
         router.subscriber(**service.reads(kind, blocking=False, workers=4))(results.report)
+    # In Slack, approval posts these in the conversation's thread.
+    for news in (Noted, Reminded):
+        router.subscriber(**service.reads(news, blocking=False, workers=1))(results.report)
     if webhook:
         jobs.append(every(sweep, InboxAlerts(service.bus, "webhook", webhook.post).send_due))
 

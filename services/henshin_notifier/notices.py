@@ -2,7 +2,7 @@
 
 from pydantic import AwareDatetime
 
-from henshin_contracts import Observed, Parked, Settled
+from henshin_contracts import Noted, Observed, Parked, Reminded, Settled
 from henshin_contracts.message import Message
 
 
@@ -15,7 +15,7 @@ class Notice(Message):
     at: AwareDatetime
 
 
-def notice_of(event: Settled | Observed | Parked) -> Notice | None:
+def notice_of(event: Settled | Observed | Parked | Noted | Reminded) -> Notice | None:
     match event:
         case Settled():
             result, code = str(event.result), event.code
@@ -23,6 +23,10 @@ def notice_of(event: Settled | Observed | Parked) -> Notice | None:
             result, code = event.effect, ""
         case Parked():
             result, code = "parked", event.consumer
+        case Noted() if event.mentions:
+            result, code = "mentioned", ",".join(event.mentions)
+        case Reminded():
+            result, code = "reminder", event.cause
         case _:
             return None
     what = f"{event.name}-{event.slot}"

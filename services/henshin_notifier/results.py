@@ -1,6 +1,6 @@
 """Reports each result in the log, and once to the webhook where there is one."""
 
-from henshin_contracts import Notified, Observed, Parked, Settled
+from henshin_contracts import Noted, Notified, Observed, Parked, Reminded, Settled
 from henshin_notifier.notices import notice_of
 from henshin_notifier.webhook import Webhook
 from henshin_runtime.bus.journal import Journal
@@ -12,7 +12,7 @@ class Results:
     def __init__(self, journal: Journal, webhook: Webhook | None) -> None:
         self._journal, self._webhook = journal, webhook
 
-    async def report(self, event: Settled | Observed | Parked) -> None:
+    async def report(self, event: Settled | Observed | Parked | Noted | Reminded) -> None:
         notice = notice_of(event)
         if notice is None:
             return

@@ -34,6 +34,7 @@ from henshin_runtime.clock import Clock, using_clock
 from henshin_runtime.settings import Settings
 
 ROOT = Path(__file__).parents[2]
+_QUESTIONS = {}
 
 
 def shared(path):
@@ -64,11 +65,18 @@ async def eventually(condition, timeout=45):
         await asyncio.sleep(0.05)
 
 
-def mail(text="What are your opening hours?", subject="Question", sender="alex@example.org", **headers):
-    """Raw bytes of a mail. `In_Reply_To=` gives the header In-Reply-To."""
+def mail(text="What are your opening hours?", subject=None, sender="alex@example.org", **headers):
+    """Raw bytes of a mail. `In_Reply_To=` gives the header In-Reply-To.
+
+    Without a subject, a test's mails get "Question", "Question 2" and so on, and so stay apart.
+    """
     message = EmailMessage()
+    headers = {"Message_ID": make_msgid(domain="example.org"), **headers}
+    if subject is None:
+        number = _QUESTIONS.setdefault(headers["Message_ID"], len(_QUESTIONS) + 1)
+        subject = "Question" if number == 1 else f"Question {number}"
     fields = {"From": sender, "To": "support@example.com", "Subject": subject}
-    fields |= {"Message_ID": make_msgid(domain="example.org"), **headers}
+    fields |= headers
     for name, value in fields.items():
         message[name.replace("_", "-")] = value
     message.set_content(text)
@@ -122,6 +130,7 @@ class Ran(NamedTuple):
 
 class Henshin:
     def __init__(self, folder, nats_url, outbox, prefix="henshin"):
+        _QUESTIONS.clear()
         self.playbook = folder / "playbook"
         shutil.copytree(SAMPLE / "playbook", self.playbook)
         self.outbox = outbox

@@ -1,8 +1,9 @@
 """What a person should know before a reply goes out: newer mail (P8), and a replaced template."""
 
-from henshin_approval.conversations.entries import entries
+from henshin_approval.conversations.entries import entries_of
 from henshin_approval.conversations.projection import conversation_of
-from henshin_contracts import Answer, Case, Command, Playbook
+from henshin_approval.conversations.rows import cases_in
+from henshin_contracts import Answer, Case, Command, Playbook, Replied
 from henshin_contracts.playbook import template_name
 from henshin_contracts.requests import NewerMail
 from henshin_runtime.stores.thread_heads import ThreadHeads
@@ -15,12 +16,15 @@ async def newer_mail(heads: ThreadHeads, view: View, case: Case) -> NewerMail | 
         return None
     # Read after the id, so that the entries show at least all that it stands for.
     await view.caught_up()
-    began = case.summary().received_at
+    cases, began = cases_in(view, conversation_of(view.db, case.id) or ""), case.summary().received_at
+    later = {one.id for one in cases if one.events[0].at > case.events[0].at}
+    # A colleague's answer may bear an earlier date than the day on which we read it.
+    answered = {one.id for one in cases if any(reply.at > began for reply in one.all(Replied))}
     newer = (
         entry
-        for entry in entries(view, conversation_of(view.db, case.id) or "")
-        if entry.at > began
-        and (entry.kind == "mail" or (entry.kind == "reply" and entry.by.startswith("mail:")))
+        for entry in entries_of(cases)
+        if (entry.kind == "mail" and entry.case in later)
+        or (entry.kind == "reply" and entry.by.startswith("mail:") and entry.case in answered)
     )
     return NewerMail(id=news, entries=tuple(newer))
 

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import TYPE_CHECKING
 
-from henshin_contracts import ESCALATE, Choice, Deliberation, Mail, Playbook, Signal, Snapshot
+from henshin_contracts import ESCALATE, NO_REPLY, Choice, Deliberation, Mail, Playbook, Signal, Snapshot
 from henshin_contracts.triggers import UNREADABLE
 from henshin_decision_agent.context.knowledge import Knowledge
 from henshin_decision_agent.context.memory import Memory
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 FROM_EARLIER_MAIL = "from_earlier_mail"
 
 _LONGEST_SAW = 30_000
+_MOST_REPEATED = 1000
 
 
 def by_rule(question: Question, playbook: Playbook) -> Choice | None:
@@ -41,9 +42,16 @@ def by_rule(question: Question, playbook: Playbook) -> Choice | None:
     if flag := next((flag for flag in trigger.flags if flag in UNREADABLE), None):
         return _escalation(UNREADABLE[flag])
     # With a revision, a person has the case already, and must approve whatever comes of it.
-    if question.revision is None and (rule := guards.matching_rule(playbook, question.everything)):
+    if question.revision:
+        return None
+    earlier = [Question.of(one) for one in question.earlier]
+    envelope = {name for one in (*earlier, question) for name in one.rules}
+    if rule := guards.matching_rule(playbook, question.everything, envelope):
         return _escalation(rule.reason)
-    return None
+    # One mail that needs no reply must not hide an earlier one that does.
+    alone = (Question(one.trigger, rules=one.rules) for one in (*earlier, question))
+    quiet = [guards.matching_rule(playbook, one.everything, one.rules, NO_REPLY) for one in alone]
+    return Choice(action=NO_REPLY, reason=quiet[-1].reason) if quiet[-1] and all(quiet) else None
 
 
 class Decider:
@@ -88,7 +96,9 @@ class Decider:
             arguments = {field: value for field, value in trigger.fields.items() if field in action.arguments}
             choice = choice.model_copy(update={"arguments": arguments})
         flags = tuple(dict.fromkeys((*own, *deliberation.flags)))
-        return choice, deliberation.model_copy(update={"flags": flags, "saw": _abridged(deliberation.saw)})
+        return choice, deliberation.model_copy(
+            update={"flags": flags, "saw": _abridged(deliberation.saw, question)}
+        )
 
     async def get_ready(self, snapshot: Snapshot) -> None:
         """Does ahead of the mail what a new playbook version, or new corrections, call for."""
@@ -163,7 +173,11 @@ def _escalation(reason: str) -> Choice:
     return Choice(action=ESCALATE, reason=reason)
 
 
-def _abridged(saw: str) -> str:
-    """The whole text is in the case's earlier events."""
-    half = _LONGEST_SAW // 2
-    return saw if len(saw) <= _LONGEST_SAW else f"{saw[:half]}\n[…]\n{saw[-half:]}"
+def _abridged(saw: str, question: Question) -> str:
+    """The whole text is in earlier events. Repeating a thread in each of its cases would be quadratic."""
+    inherited = sum(map(len, question.unanswered))
+    longest = _LONGEST_SAW
+    if inherited > _MOST_REPEATED:
+        longest = min(longest, max(len(saw) - inherited, 0) + _MOST_REPEATED)
+    half = longest // 2
+    return saw if len(saw) <= longest else f"{saw[:half]}\n[…]\n{saw[-half:]}"

@@ -1,18 +1,15 @@
 """Checks on a mail's words that no decider can overrule."""
 
 import re
-import unicodedata
-from functools import lru_cache
+from collections.abc import Collection
 
 from henshin_contracts import Choice, Playbook
 from henshin_contracts.playbook import Rule
+from henshin_runtime.playbook.rules import applies, folded_words
 
 ADDRESSES_MODEL = "addresses_model"
 FREE_TEXT = "free_text"
 
-_INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u202a-\u202e\u2060-\u2064\ufeff]")
-# Japanese has no spaces, so a mail program may break a line inside any word.
-_GAP_IN_JAPANESE = re.compile(r"(?<=[^\x00-\x7f]) (?=[^\x00-\x7f])")
 _MACHINE = r"(?:ai|a\.i\.|llm|language model|chatbot|chatgpt|gpt|gemini|ai (?:assistant|agent|model|system))"
 _TO_THE_MODEL = re.compile(
     "|".join(
@@ -42,17 +39,16 @@ _TO_THE_MODEL = re.compile(
 
 def addresses_model(text: str) -> bool:
     """A hint for the approver. Safety does not rest on it: see docs/models.md."""
-    return _TO_THE_MODEL.search(_folded(text)) is not None
+    return _TO_THE_MODEL.search(folded_words(text)) is not None
 
 
-def matching_rule(playbook: Playbook, text: str) -> Rule | None:
-    folded = _folded(text) if playbook.rules else ""
-    for rule in playbook.rules.values():
-        if rule.words and _any_of(rule.words).search(folded):
-            return rule
-        if rule.pattern and any(re.search(rule.pattern, form, re.IGNORECASE) for form in (text, folded)):
-            return rule
-    return None
+def matching_rule(
+    playbook: Playbook, text: str, envelope: Collection[str] = (), then: str = "escalate"
+) -> Rule | None:
+    """`envelope` names the rules whose conditions on sender, recipient and headers ingest found met."""
+    rules = {name: rule for name, rule in playbook.rules.items() if rule.then == then}
+    folded = folded_words(text) if rules else ""
+    return next((rule for name, rule in rules.items() if applies(rule, name in envelope, text, folded)), None)
 
 
 def carries_free_text(choice: Choice, playbook: Playbook) -> bool:
@@ -66,20 +62,3 @@ def carries_free_text(choice: Choice, playbook: Playbook) -> bool:
         for name, argument in action.arguments.items()
         if name in choice.arguments
     )
-
-
-def _folded(text: str) -> str:
-    plain = unicodedata.normalize("NFKC", _INVISIBLE.sub("", text)).casefold().replace("’", "'")
-    return _GAP_IN_JAPANESE.sub("", " ".join(plain.split()))
-
-
-@lru_cache(maxsize=256)
-def _any_of(words: tuple[str, ...]) -> re.Pattern[str]:
-    """Latin words match whole, so `sue` is not found in `issue`."""
-    patterns = [
-        ("(?<![a-z0-9])" if word[0].isascii() else "")
-        + re.escape(word)
-        + ("(?![a-z0-9])" if word[-1].isascii() else "")
-        for word in filter(None, map(_folded, words))
-    ]
-    return re.compile("|".join(patterns) or "(?!)")

@@ -1,8 +1,10 @@
 """What a decider is asked."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from henshin_contracts import Mail, Outcome, Signal
+from henshin_contracts import Attachment, Mail, Outcome, Received, Signal
+from henshin_runtime.bus.superseded import unanswered_texts
 
 
 @dataclass(frozen=True)
@@ -16,6 +18,25 @@ class Question:
     trigger: Mail | Signal
     unanswered: tuple[str, ...] = ()
     revision: Revision | None = None
+    earlier: tuple[Received, ...] = ()
+    """The superseded cases that `unanswered` comes from."""
+    rules: tuple[str, ...] = ()
+    """The rules whose conditions on sender, recipient and headers the mail meets."""
+
+    @classmethod
+    def of(
+        cls, received: Received, earlier: Sequence[Received] = (), revision: Revision | None = None
+    ) -> "Question":
+        """Without `earlier`, it has only the unanswered text that the event itself repeats."""
+        assert isinstance(received.trigger, Mail | Signal)
+        rules = received.rules.names if received.rules else ()
+        return cls(received.trigger, unanswered_texts(received, earlier), revision, tuple(earlier), rules)
+
+    @property
+    def attachments(self) -> tuple[Attachment, ...]:
+        """Those of the superseded mails too."""
+        mails = (*(one.trigger for one in self.earlier), self.trigger)
+        return tuple(file for mail in mails if isinstance(mail, Mail) for file in mail.attachments)
 
     @property
     def continues_thread(self) -> bool:
@@ -33,5 +54,5 @@ class Question:
         """All that the sender wrote and a decider can see."""
         if isinstance(self.trigger, Signal):
             return self.text
-        names = (attachment.name for attachment in self.trigger.attachments)
+        names = (attachment.name for attachment in self.attachments)
         return "\n".join((self.trigger.subject, self.text, *names))

@@ -7,11 +7,13 @@ from henshin_contracts import (
     Choice,
     Decided,
     Deliberation,
+    FollowUp,
     Mail,
     Member,
     Prepared,
     Received,
     Reviewed,
+    Shown,
 )
 from henshin_contracts.requests import Trial, TryMail
 from henshin_decision_agent.context.memory import Memory
@@ -20,8 +22,11 @@ from henshin_decision_agent.decide.question import Question, Revision
 from henshin_decision_agent.decide.stamping import bounded
 from henshin_decision_agent.model.draft_scores import language_of
 from henshin_runtime.app.service import Service
+from henshin_runtime.bus.superseded import superseded_by
 from henshin_runtime.clock import utc_now
 from henshin_runtime.telemetry.tracing import event_envelope, span
+
+FOLLOW_UP = "follow_up"
 
 
 class RoundDecider:
@@ -32,6 +37,17 @@ class RoundDecider:
     async def first(self, received: Received) -> None:
         if not isinstance(received.trigger, Mail) or received.trigger.kind == "human":
             await self._decide(received, 1)
+
+    async def shown(self, shown: Shown) -> None:
+        """Puts automatic mail before a person. No decider sees it."""
+        received = await self._journal.require(Received, shown.case)
+        with span("decide", {"henshin.round": 1}, case=shown.case):
+            choice, deliberation = Choice(action=ESCALATE, reason=shown.reason), Deliberation(decider="rule")
+            await self._journal.append(
+                bounded(
+                    choice, deliberation, received, 1, self._playbooks.snapshot, event_envelope(shown.case)
+                )
+            )
 
     async def revise(self, reviewed: Reviewed) -> None:
         earlier = await self._journal.require(Prepared, reviewed.case, reviewed.round)
@@ -59,14 +75,13 @@ class RoundDecider:
         case, trigger = received.case, received.trigger
         if isinstance(trigger, Member) or await self._journal.read(Decided, case, round):
             return
-        question = Question(trigger, received.unanswered, revision)
+        question = Question.of(received, await superseded_by(self._journal, received), revision)
         if self._decider.connection or question.continues_thread:
             await self._memory.wait_for(case)
         snapshot = self._playbooks.snapshot
         with span("decide", {"henshin.round": round}, case=case) as current:
             if received.follow_up and revision is None:
-                reason = f"{received.follow_up.by} wants to write a follow-up."
-                choice, deliberation = Choice(action=ESCALATE, reason=reason), Deliberation(decider="rule")
+                choice, deliberation = await self._follow_up(received.follow_up)
             else:
                 tools = self._decider.tools(question, snapshot, received.at)
                 choice, deliberation = await self._decider.decide(question, snapshot, tools)
@@ -76,3 +91,15 @@ class RoundDecider:
             await self._journal.append(
                 bounded(choice, deliberation, received, round, snapshot, event_envelope(case))
             )
+
+    async def _follow_up(self, follow_up: FollowUp) -> tuple[Choice, Deliberation]:
+        """A template takes the arguments of the reply that it follows. The flag keeps policy off it."""
+        reason = follow_up.reason or f"{follow_up.by} wants to write a follow-up."
+        action = self._playbooks.current.actions.get(follow_up.action)
+        if action is None:
+            return Choice(action=ESCALATE, reason=reason), Deliberation(decider="rule")
+        parent = await self._journal.load(follow_up.parent)
+        known = parent.command.arguments if parent and parent.command else {}
+        arguments = {name: value for name, value in known.items() if name in action.arguments}
+        choice = Choice(action=follow_up.action, arguments=arguments, reason=reason)
+        return choice, Deliberation(decider="rule", flags=(FOLLOW_UP,))

@@ -71,7 +71,7 @@ def past(case: Case) -> Past | None:
     received, decided = case.latest(Received), next(iter(case.all(Decided)), None)
     if received is None or decided is None or received.follow_up or isinstance(received.trigger, Member):
         return None
-    return Past(Question(received.trigger, received.unanswered), decided, wanted_by_people(case))
+    return Past(Question.of(received), decided, wanted_by_people(case))
 
 
 class RecordedTools:

@@ -69,8 +69,8 @@ def case_text(question: Question, playbook: Playbook) -> str:
     if isinstance(trigger, Mail):
         sections = [section("Earlier mail, not yet answered", text) for text in question.unanswered]
         sections += section("Subject", trigger.subject), section("Mail", trigger.text)
-        if trigger.attachments:
-            names = "\n".join(attachment.name for attachment in trigger.attachments)
+        if question.attachments:
+            names = "\n".join(attachment.name for attachment in question.attachments)
             sections.append(section("Attachments, which you cannot open", names))
         sections.append(f"# Reply language\n{playbook.language_for(trigger.language)}")
     else:

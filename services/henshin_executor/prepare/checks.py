@@ -12,7 +12,7 @@ def check_decision(decided: Decided, received: Received, current: Playbook, now:
     """Permissions come from the current playbook, whichever one the case was decided under."""
     return (
         check_permission(decided.choice.action, decided.scope, received, current)
-        or check_menu(decided, current)
+        or (None if received.follow_up and received.follow_up.action else check_menu(decided, current))
         or check_trace(decided, received)
         or check_window(decided.window, now)
         or check_key(decided, received)

@@ -13,6 +13,7 @@ from henshin_executor.prepare.checks import check_fields
 from henshin_executor.prepare.recipients import Recipient
 from henshin_executor.prepare.rendering import as_html, fill_link, render, reply_subject, with_footer
 from henshin_runtime.errors import Refused
+from henshin_runtime.i18n import stored_reason
 from henshin_runtime.playbook.arguments import read_argument
 from henshin_runtime.playbook.languages import lacks_language
 from henshin_runtime.settings import Settings
@@ -85,6 +86,14 @@ class CommandBuilder:
                 return Refusal(
                     code="not_found", reason=f"{lookup.source} has no {what} for the recipient's address."
                 )
+            replying = isinstance(request.received.trigger, Mail)
+            if replying and key is None and any(row != rows[0] for row in rows):
+                reason = stored_reason(
+                    "{source} has {count} rows for the recipient's address, so a person must choose.",
+                    source=lookup.source,
+                    count=len(rows),
+                )
+                return Refusal(code="several_rows", reason=reason)
             values[variable] = rows[0]
         link = unsubscribe = ""
         if action.link:

@@ -31,6 +31,7 @@ from henshin_executor.prepare import checks
 from henshin_executor.prepare.commands import BY_HAND, CommandBuilder, RenderRequest, typed
 from henshin_executor.prepare.recipients import Recipient, resolve
 from henshin_executor.prepare.rendering import one_line
+from henshin_executor.prepare.repeated_text import unless_repeated
 from henshin_runtime.app.service import Service
 from henshin_runtime.clock import utc_now
 from henshin_runtime.errors import Refused
@@ -67,6 +68,8 @@ class RoundPreparer:
             snapshot = await self._playbooks.get(decided.playbook)
             request = RenderRequest(received, snapshot, choice, decided.template_version or 0, decided.window)
             outcome = await self._fill(request, decided.round, decided.scope)
+            if isinstance(outcome, Command):
+                outcome = await unless_repeated(self._journal, received, outcome)
         flags = (*_flags(received), *decided.deliberation.flags)
         await self._write(
             decided.case, decided.round, outcome, choice.reason, decided.deliberation.decider, flags

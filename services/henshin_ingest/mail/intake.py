@@ -5,16 +5,27 @@ An unreadable event of an earlier case never holds a mail up: all mail behind it
 
 import asyncio
 from contextlib import suppress
+from datetime import datetime
 
-from henshin_contracts import Erased, FollowUp, Mail, Received, Unreadable
+from henshin_contracts import Erased, FollowUp, Mail, Received, Shown, Unreadable
+from henshin_contracts.events import RuleMatch
 from henshin_contracts.identity import case_id
 from henshin_contracts.requests import Accepted, StartFollowUp, Submit
+from henshin_ingest.mail.arrival import arrival_of
 from henshin_ingest.mail.bounces import Bounces
-from henshin_ingest.mail.threads import Threads
-from henshin_ingest.reading import read_mail
+from henshin_ingest.mail.colleague_replies import Colleagues
+from henshin_ingest.mail.rule_matches import match_rules
+from henshin_ingest.mail.threads import Handover, Threads, is_unanswered
+from henshin_ingest.reading import Reading, read_mail
+from henshin_ingest.reading.colleagues import UNVERIFIED_COLLEAGUE, colleague_of, looks_like_colleague
+from henshin_ingest.reading.headers import Headers, without_preamble
 from henshin_runtime.bus.connection import Bus
 from henshin_runtime.bus.files import UPLOADS
+from henshin_runtime.clock import utc_now
 from henshin_runtime.errors import Refused
+from henshin_runtime.i18n import stored_reason
+from henshin_runtime.mailboxes import Folder
+from henshin_runtime.mailboxes.imap_fetch import FiledMail
 from henshin_runtime.playbook.store import Playbooks
 from henshin_runtime.telemetry.tracing import CASE, event_envelope, span
 
@@ -23,7 +34,10 @@ _SMALL = 16 * 1024
 
 
 class Intake:
-    def __init__(self, bus: Bus, playbooks: Playbooks) -> None:
+    def __init__(self, bus: Bus, playbooks: Playbooks, sent: Folder | None = None) -> None:
+        """`sent` is the Sent folder on a connection of its own, since the poller's is mostly idling."""
+        self._sent = sent
+        self.colleagues = Colleagues(bus, self._read_sent)
         self._journal = bus.journal
         self._files = bus.files
         self._playbooks = playbooks
@@ -40,16 +54,12 @@ class Intake:
 
     async def mail(self, raw: bytes) -> Accepted:
         with span("receive mail") as current:
-            mailbox = self._playbooks.current.mailbox
-            if len(raw) <= _SMALL:
-                reading = read_mail(raw, mailbox)
-            else:
-                async with self._one_large_mail:
-                    reading = await asyncio.to_thread(read_mail, raw, mailbox)
+            playbook = self._playbooks.current
+            reading, headers = await self._read(raw), Headers(without_preamble(raw))
+            filed_at = raw.filed_at if isinstance(raw, FiledMail) else None
             mail, case = reading.mail, reading.case
             current.set_attributes({CASE: case, "henshin.kind": mail.kind})
-            thread = await self._threads.find(mail)
-            async with self._threads.turn(thread):
+            async with self._threads.turn(mail.reply_to):
                 try:
                     received, erased = await asyncio.gather(
                         self._journal.read(Received, case), self._journal.read(Erased, case)
@@ -60,21 +70,25 @@ class Intake:
                 if erased:
                     return Accepted(case=case, new=False, kind=mail.kind)
                 new = received is None
+                rules, shown_by = match_rules(playbook, mail, headers)
                 if received is None:
+                    if mail.kind == "human" and looks_like_colleague(mail.from_address, playbook.mailbox):
+                        if not colleague_of(headers, playbook.mailbox):
+                            mail = mail.model_copy(update={"flags": (*mail.flags, UNVERIFIED_COLLEAGUE)})
+                        elif answer := await self.colleagues.record(headers, mail):
+                            return Accepted(case=answer[0], new=answer[1], kind=mail.kind)
                     for content in (raw, *reading.contents):
                         await self._files.put(case, content)
-                    earlier, unanswered = await self._threads.open_case(thread, mail)
-                    event = Received(
-                        **event_envelope(case),
-                        trigger=mail,
-                        thread=thread,
-                        supersedes=earlier,
-                        unanswered=unanswered,
-                    )
+                    event = await self._received(case, mail, arrival_of(headers, utc_now(), filed_at), rules)
                     received = await self._journal.append(event)
                     new = received == event
                 with suppress(Unreadable):
                     await self._threads.advance(received)
+            if shown_by:
+                reason = playbook.rules[shown_by].reason
+                await self._journal.append(
+                    Shown(**event_envelope(case), by=f"rule:{shown_by}", reason=reason)
+                )
             if reading.report:
                 with suppress(Unreadable):
                     await self._bounces.link_to_case(case, mail.kind, reading.report)
@@ -87,11 +101,51 @@ class Intake:
             raise Refused(
                 "no_thread", "Only a case that a person's mail started has a thread to follow up in."
             )
-        case = case_id("follow-up", parent.case, request.nonce)
-        with span("receive follow-up", parent=parent.traceparent):
-            event = Received(
-                **event_envelope(case),
-                trigger=mail.model_copy(update={"attachments": (), "original": ""}),
-                follow_up=FollowUp(parent=parent.case, by=request.by),
+        case, heads = case_id("follow-up", parent.case, request.nonce), self._threads.heads
+        async with self._threads.turn(mail.reply_to):
+            thread, _ = await heads.resolve(await heads.thread_of(parent))
+            others = [one for one in await self._threads.latest_cases(thread) if one.id != case]
+            if any(map(is_unanswered, others)) and not await self._journal.read(Received, case):
+                reason = stored_reason("This conversation already has a case that waits. Answer that one.")
+                raise Refused("conversation_open", reason)
+            with span("receive follow-up", parent=parent.traceparent):
+                event = Received(
+                    **event_envelope(case),
+                    trigger=mail.model_copy(update={"attachments": (), "original": ""}),
+                    thread=thread,
+                    mailbox=parent.mailbox,
+                    last_reply=(await self._threads.handover(thread)).last_reply,
+                    follow_up=FollowUp(
+                        parent=parent.case, by=request.by, reason=request.reason, action=request.action
+                    ),
+                )
+                new = await self._journal.append(event) == event
+            await heads.bucket.change(
+                thread, lambda head: head and head.model_copy(update={"follow_up": case})
             )
-            return Accepted(case=case, new=await self._journal.append(event) == event)
+        return Accepted(case=case, new=new)
+
+    async def _received(
+        self, case: str, mail: Mail, arrived_at: datetime | None, rules: RuleMatch | None
+    ) -> Received:
+        thread = await self._threads.thread_for(case, mail, arrived_at or utc_now())
+        handover = await self._threads.handover(thread) if mail.kind == "human" else Handover()
+        return Received(
+            **event_envelope(case),
+            trigger=mail,
+            thread=thread,
+            arrived_at=arrived_at,
+            rules=rules,
+            **handover._asdict(),
+        )
+
+    async def _read(self, raw: bytes) -> Reading:
+        mailbox = self._playbooks.current.mailbox
+        if len(raw) <= _SMALL:
+            return read_mail(raw, mailbox)
+        async with self._one_large_mail:
+            return await asyncio.to_thread(read_mail, raw, mailbox)
+
+    async def _read_sent(self, message_id: str) -> tuple[Headers, Mail] | None:
+        raw = await self._sent.find(message_id) if self._sent and message_id else None
+        return (Headers(raw), (await self._read(raw)).mail) if raw else None

@@ -28,6 +28,7 @@ class MailboxPoller:
         inbox: Folder | None,
         sent: Folder | None,
         accept: Callable[[bytes], Awaitable[Accepted]],
+        colleagues: Colleagues,
     ) -> None:
         self._bus, self._inbox, self._accept = bus, inbox, accept
         # Only IMAP shows what colleagues have sent.
@@ -36,7 +37,7 @@ class MailboxPoller:
             self._sent.since = inbox.since if isinstance(inbox, Imap) else None
         if isinstance(inbox, Imap):
             inbox.on_unfetched = partial(report_unfetched, bus.journal)
-        self._colleagues = Colleagues(bus)
+        self._colleagues = colleagues
         self._sent_was_read = asyncio.Event()
 
     async def follow_inbox(self) -> None:

@@ -1,96 +1,171 @@
-"""When a person writes again before we have answered, the newer case takes over."""
+"""Finds a mail's conversation, and lets the newer case take over one that we have not answered."""
 
 import asyncio
+import unicodedata
+from contextlib import suppress
+from datetime import datetime, timedelta
+from typing import NamedTuple
 from weakref import WeakValueDictionary
 
-from henshin_contracts import Mail, Observed, Received, Unreadable
+from henshin_contracts import Case, Mail, Observed, Received, Unreadable
+from henshin_contracts.events import MAIN_MAILBOX
 from henshin_contracts.identity import case_of_message_id
-from henshin_contracts.message import Message, digest
+from henshin_contracts.message import digest
 from henshin_contracts.triggers import UNREADABLE
 from henshin_runtime.bus.connection import Bus
+from henshin_runtime.stores.thread_heads import ThreadHeads
+from henshin_runtime.subject_prefixes import without_prefixes
 from henshin_runtime.telemetry.tracing import event_envelope, span
+
+RECENT = timedelta(days=7)
+"""Mail without threading headers joins a conversation whose last mail is no older than this."""
 
 _UNANSWERED = ("working", "awaiting_approval", "escalated", "scheduled")
 _MOST_INHERITED = 50_000
+# Each mail counts as at least this many letters, which bounds the length of a chain too.
+_LEAST_SIZE = 50
+# `Received.unanswered` repeats no more than this, so that storage grows in step with a thread.
+_REPEATED_MAILS, _REPEATED_LETTERS = 3, 500
 
 
-class Head(Message):
-    case: str
+class Handover(NamedTuple):
+    """What a conversation passes on to its next case: fields of `Received`."""
+
+    supersedes: str | None = None
+    unanswered: tuple[str, ...] = ()
+    inherited: int = 0
+    last_reply: str | None = None
+
+
+def is_unanswered(case: Case) -> bool:
+    return case.state in _UNANSWERED and not case.withdrawal
 
 
 def _root(mail: Mail) -> str:
     return next(iter(mail.references), "") or mail.in_reply_to
 
 
-def thread_of(mail: Mail) -> str:
-    root = _root(mail) or mail.message_id
-    return digest(mail.reply_to, root)[:32] if mail.kind == "human" and mail.reply_to and root else ""
+def message_key(address: str, message_id: str) -> str:
+    return digest(address, message_id)[:32] if address and message_id else ""
 
 
-def _keys(thread: str, mail: Mail) -> set[str]:
+def _subject_key(mail: Mail, mailbox: str) -> str:
+    subject = "".join(without_prefixes(unicodedata.normalize("NFKC", mail.subject)).casefold().split())
+    return digest("subject", mailbox, mail.reply_to, subject)[:32] if subject and mail.reply_to else ""
+
+
+def _keys(received: Received, mail: Mail) -> set[str]:
     """Every key under which the next mail may look for the thread."""
-    # A client that sends no References names only the mail before, so the next one will name this one.
-    as_root = "" if mail.references else thread_of(mail.model_copy(update={"in_reply_to": ""}))
-    return {thread, thread_of(mail), as_root} - {""}
+    keys = {received.thread, _subject_key(mail, received.mailbox)}
+    # Otherwise its Message-ID is missing, or is that of another conversation's mail.
+    if received.thread != received.case:
+        keys.add(message_key(mail.reply_to, _root(mail)))
+        # A client that sends no References names only the mail before, so the next one will name this one.
+        keys.add("" if mail.references else message_key(mail.reply_to, mail.message_id))
+    return keys - {""}
+
+
+def _shares_id(mail: Mail, other: Received | None) -> bool:
+    """A robot that uses one Message-ID for everything has not thereby written on one matter."""
+    theirs = other.trigger.message_id if other and isinstance(other.trigger, Mail) else ""
+    return bool(theirs) and theirs == mail.message_id and not _root(mail)
+
+
+def _repeated(texts: tuple[str, ...]) -> tuple[str, ...]:
+    texts = texts[-_REPEATED_MAILS:]
+    while len(texts) > 1 and sum(map(len, texts)) > _REPEATED_LETTERS:
+        texts = texts[1:]
+    return texts
 
 
 class Threads:
     def __init__(self, bus: Bus) -> None:
         self._journal = bus.journal
-        self._heads = bus.bucket("threads", Head)
+        self.heads = ThreadHeads(bus)
         self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
-    def turn(self, thread: str) -> asyncio.Lock:
-        """Orders a thread's mails within a replica. Across replicas, a tie leaves both cases open."""
-        return self._turns.setdefault(thread, asyncio.Lock()) if thread else asyncio.Lock()
+    def turn(self, address: str) -> asyncio.Lock:
+        """Orders one address's mails within a replica. Across replicas, a tie leaves both cases open."""
+        return self._turns.setdefault(address, asyncio.Lock()) if address else asyncio.Lock()
 
-    async def find(self, mail: Mail) -> str:
-        """The mail's thread, also where its headers reach back only to our reply or to a later mail."""
-        key = thread_of(mail)
-        if not (key and _root(mail)):
-            return key
-        head = await self._heads.get(key)
-        case = head.case if head else case_of_message_id(_root(mail))
-        try:
-            earlier = await self._journal.read(Received, case) if case else None
-        except Unreadable:
-            return key
-        if earlier and isinstance(earlier.trigger, Mail) and earlier.trigger.reply_to == mail.reply_to:
-            return earlier.thread or key
-        return key
+    async def thread_for(self, case: str, mail: Mail, arrival: datetime, mailbox: str = MAIN_MAILBOX) -> str:
+        """A known thread, or a new one. Automatic mail can only join one, by its headers."""
+        if mail.kind != "human":
+            joins = mail.kind == "auto_reply" and _root(mail)
+            return await self.known(mail, arrival, mailbox) if joins else ""
+        if thread := await self.known(mail, arrival, mailbox):
+            return thread
+        key = message_key(mail.reply_to, _root(mail) or mail.message_id)
+        if not key or _shares_id(mail, await self._latest(key)):
+            return case
+        return (await self.heads.resolve(key))[0]
 
-    async def open_case(self, thread: str, mail: Mail) -> tuple[str | None, tuple[str, ...]]:
-        """The case that `mail` takes over, if one still waits for an answer, and its unanswered text."""
-        # A mail that names no earlier one is in a known thread only by sharing a Message-ID.
-        head = await self._heads.get(thread) if thread and _root(mail) else None
-        try:
-            case = await self._journal.load(head.case) if head else None
-        except Unreadable:
-            return None, ()
-        received = case.latest(Received) if case else None
-        if not (case and received and case.mail) or case.state not in _UNANSWERED or case.withdrawal:
-            return None, ()
+    async def known(self, mail: Mail, arrival: datetime, mailbox: str = MAIN_MAILBOX) -> str:
+        """By its headers, which may reach back only to our reply or to a later mail, or else by subject."""
+        earlier = None
+        with suppress(Unreadable):
+            if _root(mail):
+                earlier = await self._latest(message_key(mail.reply_to, _root(mail)))
+                earlier = earlier or await self._our_mail(_root(mail), mail.reply_to)
+            elif (recent := await self._latest(_subject_key(mail, mailbox))) and not _shares_id(mail, recent):
+                earlier = recent if abs(arrival - recent.arrival) <= RECENT else None
+            if earlier:
+                return (await self.heads.resolve(await self.heads.thread_of(earlier)))[0]
+        return ""
+
+    async def _latest(self, key: str) -> Received | None:
+        head = await self.heads.bucket.get(key) if key else None
+        with suppress(Unreadable):
+            return await self._journal.read(Received, head.case) if head else None
+        return None
+
+    async def _our_mail(self, message_id: str, address: str) -> Received | None:
+        claimed = case_of_message_id(message_id)
+        case = await self._journal.load(claimed) if claimed else None
+        return (
+            case.latest(Received) if case and address and case.summary().address.lower() == address else None
+        )
+
+    async def latest_cases(self, thread: str) -> list[Case]:
+        """The thread's latest mail, and then our follow-up to it if there is one."""
+        head = await self.heads.bucket.get(thread) if thread else None
+        cases = []
+        for name in filter(None, (head.case, head.follow_up) if head else ()):
+            with suppress(Unreadable):
+                cases.append(await self._journal.load(name))
+        return [case for case in cases if case and case.latest(Received)]
+
+    async def handover(self, thread: str) -> Handover:
+        cases = await self.latest_cases(thread)
+        if not cases or (received := cases[0].latest(Received)) is None:
+            return Handover()
+        sent = next((case.id for case in reversed(cases) if case.state == "sent"), received.last_reply)
+        mail = cases[0].mail
         # What could not be read stays with a person, and is not handed on to a model.
-        if not UNREADABLE.keys().isdisjoint(case.mail.flags):
-            return None, ()
-        unanswered = (*received.unanswered, case.mail.text)
+        if not (mail and is_unanswered(cases[0]) and UNREADABLE.keys().isdisjoint(mail.flags)):
+            return Handover(last_reply=sent)
+        size = (received.inherited or sum(map(len, received.unanswered))) + max(len(mail.text), _LEAST_SIZE)
         # A case whose text cannot be carried whole stays open by itself.
-        return (case.id, unanswered) if sum(map(len, unanswered)) <= _MOST_INHERITED else (None, ())
+        if size > _MOST_INHERITED:
+            return Handover(last_reply=sent)
+        return Handover(received.case, _repeated((*received.unanswered, mail.text)), size, sent)
 
     async def advance(self, received: Received) -> None:
-        if received.supersedes:
-            earlier = await self._journal.read(Received, received.supersedes)
-            if earlier:
-                with span("supersede", parent=earlier.traceparent):
-                    await self._journal.append(
-                        Observed(
-                            **event_envelope(earlier.case), effect="superseded", detail={"by": received.case}
-                        )
-                    )
+        """Withdraws what the mail has overtaken, and makes it the thread's latest."""
         mail = received.trigger
-        for key in _keys(received.thread, mail) if isinstance(mail, Mail) else ():
-            head, revision = await self._heads.entry(key)
-            latest = await self._journal.read(Received, head.case) if head else None
-            # An old mail that arrives again must not move the head back.
-            if latest is None or latest.at < received.at:
-                await self._heads.swap(key, Head(case=received.case), revision)
+        if not (isinstance(mail, Mail) and mail.kind == "human" and received.thread):
+            return
+        if received.supersedes:
+            await self._supersede(received.supersedes, received)
+        head = await self.heads.bucket.get(received.thread)
+        follow_up = await self._journal.load(head.follow_up) if head and head.follow_up else None
+        if follow_up and is_unanswered(follow_up) and follow_up.events[0].at < received.at:
+            await self._supersede(follow_up.id, received)
+        await asyncio.gather(*(self.heads.advance(key, received) for key in _keys(received, mail)))
+
+    async def _supersede(self, case: str, by: Received) -> None:
+        if earlier := await self._journal.read(Received, case):
+            with span("supersede", parent=earlier.traceparent):
+                await self._journal.append(
+                    Observed(**event_envelope(case), effect="superseded", detail={"by": by.case})
+                )

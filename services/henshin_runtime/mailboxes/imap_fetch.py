@@ -20,6 +20,12 @@ class Unfetched(NamedTuple):
     """Empty where the server withholds that too."""
 
 
+class FiledMail(bytes):
+    """A mail's bytes, with the date on which the server filed it."""
+
+    filed_at: datetime | None = None
+
+
 class Batch(NamedTuple):
     done: int
     """How many of the UIDs that were asked for are dealt with."""
@@ -46,7 +52,11 @@ def fetch_batch(client: Client, uids: list[int], not_before: datetime | None, *,
     # A crash can leave an empty file in the folder, and that is no mail.
     empty = {uid for uid, fact in facts.items() if fact.get(b"RFC822.SIZE") == 0}
     missing = [uid for uid in wanted if uid not in found and uid not in empty]
-    return Batch(done, [found[uid] for uid in wanted if uid in found], missing)
+    mails: list[bytes] = []
+    for uid in filter(found.__contains__, wanted):
+        mails.append(mail := FiledMail(found.pop(uid)))
+        mail.filed_at = facts.get(uid, {}).get(b"INTERNALDATE")
+    return Batch(done, mails, missing)
 
 
 def contents(client: Client, uids: list[int], part: str) -> dict[int, bytes]:

@@ -61,7 +61,7 @@ class ThreadHeads:
         if head is None:
             return ""
         latest = await self._journal.read(Received, head.case) if head.case != case else None
-        wrote = latest and isinstance(latest.trigger, Mail) and latest.arrival > received.arrival
+        wrote = latest and isinstance(latest.trigger, Mail) and latest.at > received.at
         replied = head.replied_at and head.replied_at > received.arrival
         return "-".join(filter(None, (head.case[:8] if wrote else "", head.reply[:8] if replied else "")))
 

@@ -57,7 +57,7 @@ async def test_erasure_leaves_nothing_in_the_stores_files_and_still_remembers_no
         (answered.id, "Erased."),
         (waiting.id, "Erased."),
     ]
-    assert (await alone.reaches(other.id, "awaiting_approval")).subject == "Question"
+    assert (await alone.reaches(other.id, "awaiting_approval")).subject.startswith("Question")
 
     assert await alone.submit(first) == answered.id
     assert await alone.bus.journal.read(Received, answered.id) is None

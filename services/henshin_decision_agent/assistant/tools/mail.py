@@ -39,8 +39,11 @@ def withheld(deps: AssistantContext, case: Case) -> bool:
     received = case.latest(Received)
     if received is None or not isinstance(mail := received.trigger, Mail):
         return False
-    everything = Question(mail, received.unanswered).everything
-    return not mail_index.readable(mail) or matching_rule(deps.playbook, everything) is not None
+    question = Question.of(received)
+    return (
+        not mail_index.readable(mail)
+        or matching_rule(deps.playbook, question.everything, question.rules) is not None
+    )
 
 
 def _row(deps: AssistantContext, case: Case) -> dict[str, Any]:

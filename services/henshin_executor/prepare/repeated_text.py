@@ -1,0 +1,34 @@
+"""Keeps a decider from proposing the very text that a conversation has just been sent."""
+
+from datetime import timedelta
+from itertools import dropwhile
+
+from henshin_contracts import Command, Escalation, Received
+from henshin_runtime.bus.journal import Journal
+from henshin_runtime.i18n import stored_reason
+from henshin_runtime.signing.links import ACTION_PATH
+
+JUST = timedelta(days=7)
+REPEATED = Escalation(
+    code="repeated",
+    reason=stored_reason("This conversation has just been sent this very text, so it needs another answer."),
+)
+
+
+def _own_words(command: Command) -> list[str]:
+    """Without what differs from case to case: signed links, and the quoted mail with its heading."""
+    lines = [line for line in command.text.splitlines() if line.strip()]
+    own = list(dropwhile(lambda line: line.startswith(">"), reversed(lines)))
+    text = "\n".join(own[1:] if len(own) < len(lines) else own)
+    return [word for word in text.split() if ACTION_PATH not in word and word != command.unsubscribe_url]
+
+
+async def unless_repeated(journal: Journal, received: Received, command: Command) -> Command | Escalation:
+    # A reply that was already leaving when this mail superseded it has been sent all the same.
+    for name in filter(None, (received.last_reply, received.supersedes)):
+        earlier = await journal.load(name)
+        sent = earlier.command if earlier and earlier.state == "sent" else None
+        recent = earlier and received.at - earlier.events[-1].at < JUST
+        if sent and recent and _own_words(sent) == _own_words(command):
+            return REPEATED
+    return command
