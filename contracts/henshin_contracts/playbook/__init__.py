@@ -172,6 +172,10 @@ class Snapshot(Message):
     """A published playbook: the text of each file outside data/, by its path."""
 
     files: dict[str, str]
+    based_on: str = Field(default="", description="Of one made in the console: the folder's snapshot")
+    unadopted: tuple[str, ...] = Field(
+        default=(), description="The actions that the console changed since, which always ask a person"
+    )
 
     @cached_property
     def digest(self) -> str:

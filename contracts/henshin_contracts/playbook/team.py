@@ -87,3 +87,4 @@ class Approver(Section):
     name: str = ""
     slack: str = Field(default="", description="Slack member id, such as U012AB3CD")
     language: Language | None = None
+    edits_playbook: bool = Field(default=False, description="May change the playbook's words in the console")
