@@ -7,10 +7,13 @@ from contextlib import suppress
 from typing import Any
 
 import nats.errors
+from fast_depends.library.serializer import OptionItem
+from fast_depends.pydantic import PydanticSerializer
 from faststream.nats import NatsBroker
 from nats.aio.client import Client
 from nats.aio.msg import Msg
 from nats.js import JetStreamContext
+from pydantic import ConfigDict
 
 from henshin_runtime.app.consumer import Consumer
 from henshin_runtime.app.middleware import ConsumerPolicy
@@ -32,6 +35,7 @@ class Broker(NatsBroker):
             graceful_timeout=grace,
             # The decoders have validated each message already.
             apply_types=False,
+            serializer=_SharedModels(),
             # Its log lines would quote exceptions, and those may quote mail.
             logger=None,
         )
@@ -47,6 +51,21 @@ class Broker(NatsBroker):
         # Unsubscribing fails while the bus is away, and the handlers have finished by then.
         with suppress(ExceptionGroup):
             await super().stop()
+
+
+class _SharedModels(PydanticSerializer):
+    """Makes one model for each signature, not one for each of a consumer's many subscribers."""
+
+    def __init__(self) -> None:
+        # Only `faststream docs` reads them.
+        super().__init__(ConfigDict(defer_build=True, arbitrary_types_allowed=True))
+        self._made: dict[object, Any] = {}
+
+    def __call__(self, *, name: str, options: list[OptionItem], response_type: Any) -> Any:
+        key = (name, *(option.field_type for option in options))
+        if key not in self._made:
+            self._made[key] = super().__call__(name=name, options=options, response_type=response_type)
+        return self._made[key]
 
 
 class _JetStream(JetStreamContext):

@@ -91,16 +91,7 @@ def _add_workers(service: Service, broker: Broker) -> None:
             service.health.checks[consumer.name] = consumer.check
             options = service.subscriber_options(consumer, _EXTRA_PULL_SECONDS)
             for _ in range(consumer.workers - 1):
-                broker.subscriber(**options, include_in_schema=False)(_untyped(consumer.handler))
-
-
-def _untyped(handler: Callable[[Any], Any]) -> Callable[[Any], Any]:
-    """FastStream builds a model of each subscriber's annotations, which is slow for the large events."""
-
-    async def call(event: Any) -> None:
-        await handler(event)
-
-    return call
+                broker.subscriber(**options, include_in_schema=False)(consumer.handler)
 
 
 async def _wait_for_setup(service: Service) -> None:

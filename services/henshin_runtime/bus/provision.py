@@ -75,6 +75,11 @@ async def rewind(bus: Bus, service: str) -> list[str]:
     # Old requests to retry are not history to learn from, and would only repeat what is replayed anyway.
     names = [name for name in names if name.startswith(f"{service}-") and not name.endswith("-retried")]
     for name in names:
-        await stream.api("CONSUMER.DELETE", of=name)
+        try:
+            await stream.api("CONSUMER.DELETE", of=name)
+        except BusError as error:
+            # A call whose answer was slow is repeated, and then finds its own work done.
+            if error.code != NO_CONSUMER:
+                raise
         await create_consumer(bus, name, EVENTS[name.rpartition("-")[2]])
     return names

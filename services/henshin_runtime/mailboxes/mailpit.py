@@ -28,7 +28,8 @@ class Mailpit:
         self._http = httpx.AsyncClient(
             base_url=f"{base}/api/v1",
             auth=(server.user, server.password) if server.user else None,
-            verify=server.tls,
+            # Loading the trusted certificates is slow, and plain HTTP needs none.
+            verify=server.tls if base.startswith("https:") else False,
             timeout=10,
         )
         self._key = f"mailpit.{digest(base)[:16]}"

@@ -9,6 +9,7 @@ import httpx
 import pytest
 from faststream.nats import NatsBroker
 
+from henshin_cli.bootstrap import create_app
 from henshin_cli.local import servers
 from henshin_contracts import Decided, Mail, Received
 from henshin_contracts.subjects import SERVICES
@@ -121,3 +122,10 @@ async def test_a_lost_journal_a_lost_bus_and_a_refused_login_spin_no_core_and_al
     finally:
         await henshin.close()
         server.stop()
+
+
+async def test_faststream_documents_a_service_under_the_released_names(henshin):
+    await henshin.setup()
+    document = create_app("executor", henshin.env).schema.to_specification().to_jsonable()
+    assert {"executor-reads-reviewed", "executor-writes-claimed"} <= document["channels"].keys()
+    assert "verdict" in document["components"]["schemas"]["Reviewed"]["properties"]

@@ -41,12 +41,19 @@ async def opened(slack, message, action):
 async def idle(henshin):
     """Every consumer has handled all that there is."""
 
+    stream = henshin.bus.journal.stream
+
+    async def last_sequence():
+        return (await stream.api("STREAM.INFO"))["state"]["last_seq"]
+
     async def nothing_pending():
+        before = await last_sequence()
         for service, _ in henshin.running:
             for name in service.consumers:
-                info = await henshin.bus.journal.stream.api("CONSUMER.INFO", of=name)
+                info = await stream.api("CONSUMER.INFO", of=name)
                 if info["num_pending"] or info["num_ack_pending"]:
                     return False
-        return True
+        # A later consumer may have written for an earlier one meanwhile.
+        return await last_sequence() == before
 
     await eventually(nothing_pending)
