@@ -1,4 +1,4 @@
-"""What the console asks the executor, which alone has the templates' data. Nothing here is recorded."""
+"""What the console asks of the services that can reach the sources and read mail. Nothing is recorded."""
 
 from pydantic import Field
 
@@ -36,5 +36,17 @@ class ShowCustomer(Request[CustomerRecords]):
     """The rows that the playbook's sources hold for the address that a case's reply goes to."""
 
     service, name, reply = "executor", "customer", CustomerRecords
+
+    case: CaseId
+
+
+class QuotedHistory(Message):
+    text: str
+
+
+class ShowQuoted(Request[QuotedHistory]):
+    """What a case's mail holds besides its new text, read anew from the original."""
+
+    service, name, reply = "ingest", "quoted", QuotedHistory
 
     case: CaseId

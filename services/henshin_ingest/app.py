@@ -8,10 +8,12 @@ from faststream import FastStream
 from faststream.nats import NatsRouter
 
 from henshin_contracts import Noted, Observed, Received, Replied, Shown
+from henshin_contracts.previews import QuotedHistory, ShowQuoted
 from henshin_contracts.requests import Accepted, StartFollowUp, Submit
 from henshin_ingest.effects.routes import add_link_routes
 from henshin_ingest.mail.intake import Intake
 from henshin_ingest.mail.poller import MailboxPoller
+from henshin_ingest.mail.quoted import quoted_history
 from henshin_ingest.triggers.api import add_api
 from henshin_ingest.triggers.schedules import Schedules
 from henshin_runtime.app.factory import application
@@ -46,6 +48,10 @@ def create_app(environment: Environment = os.environ, clock: Clock = SYSTEM_CLOC
     @router.subscriber(**service.answers(StartFollowUp))
     async def follow_up(request: StartFollowUp) -> Accepted:
         return await intake.follow_up(request)
+
+    @router.subscriber(**service.answers(ShowQuoted))
+    async def quoted(request: ShowQuoted) -> QuotedHistory:
+        return await quoted_history(service.bus, request.case)
 
     async def fire_schedules() -> None:
         await schedules.fire_due(service.playbooks.current, clock.now())

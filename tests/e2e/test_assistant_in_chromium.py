@@ -1,11 +1,11 @@
 from playwright.async_api import expect
 
-from tests.e2e.test_console_in_chromium import page  # noqa: F401
 from tests.support.assistant import (
     PICTURE,
     gemini_fixture,  # noqa: F401
     offering_fixture,  # noqa: F401
 )
+from tests.support.browser import new_page, page  # noqa: F401
 from tests.support.console import Approver, sign_in_link
 from tests.support.standins.gemini import call, error, text
 

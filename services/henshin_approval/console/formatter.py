@@ -28,6 +28,10 @@ class Formatter(Translator):
     def flag(self, flag: str) -> str:
         return labels.label(labels.flags(self), flag)
 
+    def priorities(self) -> dict[str, str]:
+        _ = self
+        return {"urgent": _("Urgent"), "high": _("High"), "normal": _("Normal"), "low": _("Low")}
+
     def reason(self, code: str, reason: str) -> str:
         return labels.explain(code, _CHANNEL.sub(lambda by: self.person(by[0]), reason), self.language)
 
@@ -36,6 +40,8 @@ class Formatter(Translator):
         _ = self
         if by.startswith("policy:"):
             return _("policy")
+        if by.startswith("mail:"):
+            return by.removeprefix("mail:")
         key = match[1] if (match := _CHANNEL.fullmatch(by)) else by
         approver = self.playbook.approvers.get(key) if self.playbook else None
         return approver.name if approver and approver.name else key
@@ -46,6 +52,16 @@ class Formatter(Translator):
         pattern = _.context("CLDR date pattern", "d MMM y, HH:mm")
         return f"{format_datetime(local, pattern, locale=self.language)} {local:%Z}"
 
+    def short_time(self, at: datetime) -> str:
+        """Without the zone, and without the year where it is this one."""
+        _, zone = self, ZoneInfo(self.playbook.mailbox.timezone) if self.playbook else UTC
+        local = at.astimezone(zone)
+        if local.year != utc_now().astimezone(zone).year:
+            return self.time(at)
+        return format_datetime(
+            local, _.context("CLDR date pattern", "EEE d MMM, HH:mm"), locale=self.language
+        )
+
     def age(self, since: datetime) -> str:
         _, seconds = self, (utc_now() - since).total_seconds()
         return _("just now") if seconds < 60 else _("{time} ago", time=self.duration(seconds))
@@ -55,7 +71,7 @@ class Formatter(Translator):
         if seconds < 60:
             return _("{n} s", n=int(seconds))
         if seconds < 2 * 3600:
-            return _("{n} min", n=int(seconds / 60))
+            return _("{n} min", n=round(seconds / 60))
         if seconds < 48 * 3600:
-            return _("{n} h", n=int(seconds / 3600))
-        return _("{n} days", n=int(seconds / 86400))
+            return _("{n} h", n=round(seconds / 3600))
+        return _("{n} days", n=round(seconds / 86400))

@@ -1,6 +1,6 @@
 """Reads a person's answer from the case page's forms."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from mimetypes import guess_type
 
 from starlette.datastructures import UploadFile
@@ -42,16 +42,21 @@ def arguments_for(action: Action, typed: Callable[[str], str], _: Formatter) -> 
     return arguments
 
 
-async def read_answer(visit: Visit, case: Case) -> tuple[Answer, list[bytes]]:
-    """The answer, and the contents of its new attachments."""
-    _, name = visit.formatter, visit.text("action")
+def read_action(visit: Visit, case: Case, name: str) -> Answer:
+    """An action from the menu, with the arguments that the form holds for it."""
     action = menu_for(case, visit.site.service.playbooks.current).get(name)
-    arguments = arguments_for(action, lambda field: visit.text(f"{name}.{field}"), _) if action else {}
-    if len(visit.text("subject")) > _LONGEST_LINE:
-        raise Refused("bad_request", _("A subject can have {n} characters.", n=_LONGEST_LINE))
+    typed = (
+        arguments_for(action, lambda field: visit.text(f"{name}.{field}"), visit.formatter) if action else {}
+    )
+    return Answer(action=name, arguments=typed)
 
-    earlier = case.command.attachments if case.command else ()
-    attachments = [attachment for attachment in earlier if attachment.file in visit.texts("keep")]
+
+async def read_attachments(
+    visit: Visit, earlier: Iterable[Attachment]
+) -> tuple[tuple[Attachment, ...], list[bytes]]:
+    """The earlier attachments that are kept and the new ones, and the contents of the new ones."""
+    _ = visit.formatter
+    attachments = {one.file: one for one in earlier if one.file in visit.texts("keep")}
     contents = []
     for upload in visit.form.getlist("files"):
         if isinstance(upload, UploadFile) and upload.filename:
@@ -59,22 +64,25 @@ async def read_answer(visit: Visit, case: Case) -> tuple[Answer, list[bytes]]:
             kind = guess_type(upload.filename)
             # A mail cannot carry message/* encoded as it carries other files.
             plain = kind[0] and not kind[1] and not kind[0].startswith("message/")
-            attachments.append(
-                Attachment(
-                    name=file_name(upload.filename),
-                    content_type=str(kind[0]) if plain else "application/octet-stream",
-                    size=len(content),
-                    file=digest(content),
-                )
+            attachments[digest(content)] = Attachment(
+                name=file_name(upload.filename),
+                content_type=str(kind[0]) if plain else "application/octet-stream",
+                size=len(content),
+                file=digest(content),
             )
-    if len(attachments) > MOST_FILES or sum(attachment.size for attachment in attachments) > MOST_BYTES:
+    if len(attachments) > MOST_FILES or sum(one.size for one in attachments.values()) > MOST_BYTES:
         raise Refused("too_large", _("Up to 10 files and 10 MB in all."))
-    answer = Answer(
-        action=name,
-        arguments=arguments,
-        subject=visit.text("subject"),
-        text=visit.text("text").strip(),
-        cc=tuple(dict.fromkeys(visit.texts("cc"))),
-        attachments=tuple(attachments),
-    )
-    return answer, contents
+    return tuple(attachments.values()), contents
+
+
+def read_answer(visit: Visit, case: Case, attachments: tuple[Attachment, ...]) -> Answer:
+    _ = visit.formatter
+    if len(visit.text("subject")) > _LONGEST_LINE:
+        raise Refused("bad_request", _("A subject can have {n} characters.", n=_LONGEST_LINE))
+    own = {
+        "subject": visit.text("subject"),
+        "text": visit.text("text").strip(),
+        "cc": tuple(dict.fromkeys(visit.texts("cc"))),
+        "attachments": attachments,
+    }
+    return read_action(visit, case, visit.text("action")).model_copy(update=own)

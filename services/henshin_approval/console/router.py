@@ -4,18 +4,22 @@ from faststream.nats import NatsRouter
 
 from henshin_approval.chat.assistant_client import AssistantClient
 from henshin_approval.console.pages import (
+    answers,
     case,
     chat,
+    delivery,
     export,
     live,
     queue,
     sign_in,
     statistics,
+    teamwork,
     try_mail,
     verdicts,
 )
 from henshin_approval.console.site import Site
 from henshin_approval.verdicts.recorder import VerdictRecorder
+from henshin_contracts.previews import ShowQuoted
 from henshin_contracts.requests import SignIn, SignInLink
 from henshin_runtime.app.service import Service
 from henshin_runtime.views.view import View
@@ -24,9 +28,21 @@ from henshin_runtime.views.view import View
 def mount_console(
     service: Service, view: View, recorder: VerdictRecorder, assistant: AssistantClient
 ) -> Site:
-    """The view needs the projections `CaseList`, `Queue`, `Statistics` and `TrackRecord`."""
+    """The view needs `CaseList`, `ConversationList`, `Queue`, `Statistics` and `TrackRecord`."""
     site = Site(service, view, recorder)
-    for pages in (sign_in, live, queue, case, verdicts, export, statistics, try_mail):
+    for pages in (
+        sign_in,
+        live,
+        queue,
+        case,
+        verdicts,
+        answers,
+        delivery,
+        teamwork,
+        export,
+        statistics,
+        try_mail,
+    ):
         pages.add_to(site)
     chat.add_to(site, assistant)
     return site
@@ -34,6 +50,8 @@ def mount_console(
 
 def console_router(site: Site) -> NatsRouter:
     router, service = NatsRouter(), site.service
+
+    router.publisher(**service.asks(ShowQuoted))
 
     @router.subscriber(**service.answers(SignIn))
     async def link(request: SignIn) -> SignInLink:

@@ -23,9 +23,12 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 from starlette.staticfiles import StaticFiles
 
+from henshin_approval.cases.drafts import Drafts
 from henshin_approval.console.downloads import file_name
 from henshin_approval.console.formatter import Formatter
 from henshin_approval.console.sessions import Access, Ticket
+from henshin_approval.conversations.actions import ConversationActions
+from henshin_approval.conversations.rows import mentioned_in
 from henshin_approval.verdicts.recorder import VerdictRecorder
 from henshin_contracts import Case, Unreadable
 from henshin_contracts.message import digest
@@ -96,6 +99,8 @@ class Site:
         self.service, self.view, self.recorder = service, view, recorder
         self.access = Access(service)
         self.switch = StopSwitch(service.bus)
+        self.conversations = ConversationActions(service, view)
+        self.drafts = Drafts(service.bus)
         self.base = urlsplit(service.settings.console_url).path
         # Browsers share cookies between ports, so two consoles on one host need two names.
         self.cookie = f"henshin-{digest(service.settings.console_url)[:8]}"
@@ -112,11 +117,14 @@ class Site:
             "number": "{:,}".format,
             "json": partial(json.dumps, indent=2, ensure_ascii=False),
         }
+        # In the path and not the query, so that it also holds for what a script imports.
+        release = digest(*(path.read_bytes() for path in sorted((_HERE / "static").iterdir())))[:8]
         self._templates.globals |= {
             "url": self.url,
             "jaeger": ConsoleSettings.read(service.environment).jaeger_url,
-            "release": digest(*(path.read_bytes() for path in sorted((_HERE / "static").iterdir())))[:8],
+            "release": release,
         }
+        service.http.mount(f"/static/{release}", StaticFiles(directory=_HERE / "static"))
         service.http.mount("/static", StaticFiles(directory=_HERE / "static"))
 
     def url(self, path: str, **query: object) -> str:
@@ -219,13 +227,21 @@ class Visit:
     def texts(self, name: str) -> list[str]:
         return [value for value in self.form.getlist(name) if isinstance(value, str)]
 
+    def given(self, name: str) -> str:
+        """From the form or the query."""
+        return self.text(name) or self.request.query_params.get(name, "")
+
     def number(self, name: str) -> int:
         """From the form or the query; 0 where there is none."""
-        value = self.text(name) or self.request.query_params.get(name, "")
+        value = self.given(name)
         return int(value) if value.isdecimal() and len(value) < 16 else 0
 
     def redirect(self, path: str, **query: object) -> Response:
         return RedirectResponse(self.site.url(path, **query), 303)
+
+    def to_case(self, case: str, /, **query: object) -> Response:
+        """Keeps the list from which the person came."""
+        return self.redirect(f"/cases/{case}", list=self.given("list"), **query)
 
     async def render(self, template: str, status: int = 200, /, **values: object) -> Response:
         """For a template that extends page.html."""
@@ -237,6 +253,9 @@ class Visit:
             token=self.site.access.signer.form_token(self.ticket),
             playbook=self.site.service.playbooks.current,
             path=self.request.url.path,
+            back=f"{self.request.url.path}?{self.request.url.query}" if self.request.method == "GET" else "/",
+            listed=self.given("list"),
+            mentions=len(mentioned_in(self.site.view.db, self.ticket.approver)),
             paused=await self.site.switch.paused(),
             **values,
         )

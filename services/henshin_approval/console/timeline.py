@@ -75,11 +75,15 @@ def _told(event: Event, _: Formatter) -> tuple[str, str] | None:
             return _("{what} by {who}", what=_.verdict(event.resolution), who=_.person(event.by)), ""
         case Settled():
             states = {"sent": "sent", "deferred": "scheduled", "unknown": "delivery_unknown"}
-            return _.state(states.get(event.result, "failed")), _.reason(event.code, event.reason)
+            return _.state(
+                states.get(event.result, "closed" if event.code in WITHDRAWAL_REASONS else "failed")
+            ), _.reason(event.code, event.reason)
         case Observed(effect="clicked"):
             return effect(event, _), ""
-        case Observed():
+        case Observed(effect="confirmed"):
             return effect(event, _), ", ".join(f"{name}: {value}" for name, value in event.detail.items())
+        case Observed():
+            return effect(event, _), str(event.detail.get("status", ""))
         case Assigned(owner=""):
             return _("{who} removed the owner", who=_.person(event.by)), ""
         case Assigned():
@@ -100,6 +104,8 @@ def effect(event: Observed, _: Formatter) -> str:
         return _.reason(event.effect, WITHDRAWAL_REASONS[event.effect])
     if event.effect == "clicked" and event.detail.get("scanner"):
         return _("The link was opened, perhaps by a link scanner")
+    if event.effect == "bounced" and event.detail.get("recipient"):
+        return _("The mail to {address} bounced", address=event.detail["recipient"])
     return {
         "clicked": _("The link was opened"),
         "confirmed": _("The effect was confirmed"),

@@ -48,7 +48,7 @@ async def test_an_approved_reply_shows_its_proofs_and_takes_a_follow_up(henshin,
     assert "Cast iron teapot" in page.text("#reply .text")
     assert "Message Missing: Nothing was sent." in page.text("#proofs")
     assert page.values("#timeline a", "href") == [f"http://127.0.0.1:16686/trace/{case.trace_id}"]
-    original, attachment = [await approver.http.get(href) for href in page.values("#mail [download]", "href")]
+    attachment, original = [await approver.http.get(href) for href in page.values("#mail [download]", "href")]
     assert (original.content, attachment.content) == (raw, b"<p>photo</p>")
     assert attachment.headers["content-type"] == "application/octet-stream"
     assert attachment.headers["content-disposition"] == "attachment; filename*=UTF-8''%E5%86%99%E7%9C%9F.html"
@@ -59,7 +59,8 @@ async def test_an_approved_reply_shows_its_proofs_and_takes_a_follow_up(henshin,
     assert "Approved:" in (await approver.submit(page, "/verdict", verdict="approved")).text("#notices")
     again = await approver.submit(page, "/answer", text="Too late")
     assert (again.status, again.text(".notice .text")) == (409, "Too late")
-    assert "Already approved by Demo" in again.text(".notice")
+    assert "Already approved by Demo" in again.text("#refusal")
+    await approver.submit(again, "/discard")
     await henshin.reaches(case.id, "sent")
     page = await approver.case(case.id)
     assert "Read back from the sent mailbox" in page.text("#proofs")
@@ -125,7 +126,7 @@ async def test_a_denied_reply_can_be_answered_with_an_action_revised_or_taken_ov
     await henshin.reaches(case.id, "escalated")
     page = await approver.case(case.id)
     assert "Wrong topic" in page.text("#reply")
-    assert page.values("[name=action]") == ["send_opening_hours", "send_order_status"]
+    assert page.values("#pick [name=action]") == ["send_opening_hours", "send_order_status"]
 
     def pick(order):
         return approver.submit(
@@ -256,7 +257,7 @@ async def test_an_escalated_event_can_be_answered_and_a_parked_case_says_why(hen
     case = await signal(henshin, "payment_failed", customer_id="C-1001", order_id="A-9999")
     await henshin.reaches(case, "escalated")
     page = await approver.case(case)
-    assert page.values('[name="send_retry_notice.order_id"]') == ["A-9999"]
+    assert page.values('#pick [name="send_retry_notice.order_id"]') == ["A-9999"]
     await approver.submit(
         page, "/answer", action="send_retry_notice", **{"send_retry_notice.order_id": "A-1001"}
     )

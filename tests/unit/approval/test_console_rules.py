@@ -3,7 +3,6 @@ from datetime import UTC, date, datetime, timedelta
 
 import pytest
 
-from henshin_approval.cases import queue
 from henshin_approval.cases.index import CaseList
 from henshin_approval.console.downloads import file_name
 from henshin_approval.console.sessions import Ticket, TokenSigner
@@ -19,7 +18,7 @@ NOW = datetime(2026, 3, 2, 14, 30, tzinfo=UTC)
 def view_of(cases):
     db = sqlite3.connect(":memory:")
     db.row_factory = sqlite3.Row
-    for projection in (CaseList(), queue.Queue(), Statistics()):
+    for projection in (CaseList(), Statistics()):
         db.executescript(projection.schema)
         for case in cases:
             projection.update(db, case)
@@ -48,18 +47,6 @@ def test_a_seal_holds_only_for_its_key_purpose_name_and_time():
 def test_a_file_name_loses_its_folder_and_invisible_characters():
     assert file_name("C:\\docs\\a\u202eb\r\n.txt") == "a_b__.txt"
     assert file_name("folder/") == "attachment"
-
-
-@pytest.mark.parametrize(
-    ("tab", "search", "numbers"),
-    [("open", "", range(120)), ("all", "", range(119, -1, -1)), ("open", "返品", range(119, -1, -1))],
-)
-def test_paging_shows_each_case_once(tab, search, numbers):
-    db = view_of([past_case(f"c{n}", NOW, text="返品したい") for n in range(120)])
-    seen, after = [], 0
-    while page := queue.rows(db, tab, "demo", search=search, after=after)[: queue.PAGE]:
-        seen, after = seen + [row.case.id for row in page], page[-1].number
-    assert seen == [f"c{n}" for n in numbers]
 
 
 def test_statistics_count_verdicts_waits_and_cost_on_the_mailbox_s_days():

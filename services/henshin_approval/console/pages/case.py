@@ -1,28 +1,29 @@
-"""One case: the mail beside the reply, its timeline, its proofs and its files."""
+"""The conversation of a case: what was said, the open reply, the customer, the proofs and the files."""
 
-import secrets
+from collections.abc import Awaitable, Callable
 
 from starlette.responses import Response
 
-from henshin_approval.cases import queue
+from henshin_approval.cases.drafts import Draft, Form
 from henshin_approval.cases.index import resolve_id_prefix
+from henshin_approval.cases.listing import Listing
 from henshin_approval.cases.proofs import trace
+from henshin_approval.console import editor
 from henshin_approval.console.downloads import download
-from henshin_approval.console.forms import MOST_BYTES, menu_for
+from henshin_approval.console.navigation import last_done, to_neighbour
 from henshin_approval.console.pages.live import version
-from henshin_approval.console.site import Site, Visit, status_of
+from henshin_approval.console.reply import reply_card
+from henshin_approval.console.site import LARGEST_FORM, Site, Visit, status_of
+from henshin_approval.console.thread import is_open, thread_of
 from henshin_approval.console.timeline import effect, timeline
-from henshin_contracts import (
-    Case,
-    Command,
-    Decided,
-    Manifest,
-    Observed,
-    Prepared,
-    Received,
-    Settled,
-)
+from henshin_approval.conversations.projection import conversation_of
+from henshin_approval.conversations.rows import case_ids, find_conversation
+from henshin_contracts import Case, Command, Decided, Observed, Prepared, Settled
+from henshin_contracts.previews import ShowCustomer, ShowQuoted
+from henshin_runtime.bus.requests import ask
 from henshin_runtime.errors import Refused
+
+Act = Callable[[Visit, Case], Awaitable[Response]]
 
 
 async def case_of(visit: Visit) -> Case:
@@ -31,6 +32,40 @@ async def case_of(visit: Visit) -> Case:
     case = view.case(resolve_id_prefix(view, visit.request.path_params["case"]))
     assert case
     return case
+
+
+def cases_with(visit: Visit, case: Case) -> list[str]:
+    """The ids of the cases in this one's conversation."""
+    db = visit.site.view.db
+    return case_ids(db, conversation_of(db, case.id) or "") or [case.id]
+
+
+async def drafts_of(visit: Visit, case: Case) -> dict[Form, Draft]:
+    """The person's own in this conversation. One that has since been approved is gone."""
+    site, me, cases = visit.site, visit.ticket.approver, cases_with(visit, case)
+    drafts = await site.drafts.find(me, cases)
+    reply = drafts.get("reply")
+    if reply and (own := site.view.case(reply.case)) and editor.was_approved(reply, own):
+        await site.drafts.discard(me, "reply", cases)
+        del drafts["reply"]
+    return drafts
+
+
+def case_form(site: Site, name: str, largest: int = LARGEST_FORM) -> Callable[[Act], Act]:
+    """A form of the conversation page. A refusal shows the page again, with the reason."""
+
+    def register(handler: Act) -> Act:
+        @site.form(f"/cases/{{case}}/{name}", largest)
+        async def submit(visit: Visit) -> Response:
+            case = await case_of(visit)
+            try:
+                return await handler(visit, case)
+            except Refused as refused:
+                return await show(visit, refused)
+
+        return handler
+
+    return register
 
 
 def files_of(case: Case) -> dict[str, str]:
@@ -45,45 +80,31 @@ def files_of(case: Case) -> dict[str, str]:
 
 async def show(visit: Visit, refused: Refused | None = None) -> Response:
     """After a refusal, the forms hold what the person had typed."""
-    site, case = visit.site, await case_of(visit)
-    shown = await version(site, case.id)
-    received, prepared, decided = case.latest(Received), case.latest(Prepared), case.latest(Decided)
-    members = queue.progress(site.view.db, case.id)
-    manifest = prepared.outcome if prepared and isinstance(prepared.outcome, Manifest) else None
-    approved = prepared is not None and case.open_round is None
-    under_way = case.state == "scheduled" or (manifest and approved and case.state == "working")
-    summary, proofs = case.summary(), await trace(site.service.bus, case)
-    draft = decided.choice.draft if decided and prepared and decided.round == prepared.round else None
-    action = site.service.playbooks.current.actions.get(summary.action or "")
-    lookups = action.lookups.values() if action else ()
-    others = site.view.db.execute(
-        "SELECT summary FROM cases WHERE address = ? AND id != ? ORDER BY number DESC LIMIT 5",
-        (summary.address.lower() or None, case.id),
-    ).fetchall()
+    site, named, done = visit.site, await case_of(visit), last_done(visit)
+    await site.conversations.mark_mentions_read(named.id, visit.ticket.approver)
+    watched = [named.id, done.case.id] if done else [named.id]
+    shown = await version(site, *watched)
+    # The link of a case that has ended leads on to the work, and still shows that case's own record.
+    conversation = find_conversation(site.view.db, named.id)
+    case = (conversation and not is_open(named) and site.view.case(conversation.case)) or named
+    drafts, proofs = await drafts_of(visit, case), await trace(site.service.bus, named)
     return await visit.render(
         "case.html",
         status_of(refused) if refused else 200,
+        **await reply_card(visit, case, drafts.get("reply")),
+        **thread_of(visit, conversation, case),
         version=shown,
-        case=case,
-        summary=summary,
-        code=queue.reason_code(case),
-        received=received,
-        prepared=prepared,
+        watched=watched,
+        listing=Listing.read(visit.given("list")),
+        done=done,
+        unsent=visit.given("unsent"),
+        drafts=drafts,
+        named=named,
+        copy=next((one.own_copy for one in reversed(named.all(Settled)) if one.own_copy), ""),
         decided=Decided.model_validate(proofs.decision) if proofs.decision else None,
-        draft=draft,
-        sources=[*(draft.citations if draft else ()), *(one.source for one in lookups)],
-        most_bytes=MOST_BYTES,
-        settled=case.latest(Settled),
-        manifest=manifest,
-        members=members,
-        can_cancel=under_way and not case.withdrawal,
-        menu=menu_for(case, site.service.playbooks.current),
-        others=[summary.model_validate_json(row["summary"]) for row in others],
-        timeline=timeline(case, visit.formatter),
-        effects=[effect(seen, visit.formatter) for seen in case.all(Observed)],
-        bounced=any(seen.effect == "bounced" for seen in case.all(Observed)),
+        timeline=timeline(named, visit.formatter),
+        effects=[effect(seen, visit.formatter) for seen in named.all(Observed)],
         proofs=proofs,
-        nonce=secrets.token_hex(8),
         refused=refused,
         typed=visit.text,
         ticked=visit.texts,
@@ -96,7 +117,32 @@ def add_to(site: Site) -> None:
     @site.page("/cases/{case}/files/{file}")
     async def file(visit: Visit) -> Response:
         case, wanted = await case_of(visit), visit.request.path_params["file"]
-        name = files_of(case).get(wanted)
-        if name is None:
-            raise Refused("file_missing", "The case has no such file.")
-        return download(await site.service.bus.files.get(case.id, wanted), name)
+        if name := files_of(case).get(wanted):
+            return download(await site.service.bus.files.get(case.id, wanted), name)
+        draft = (await drafts_of(visit, case)).get("reply")
+        if draft and (name := next((one.name for one in draft.attachments if one.file == wanted), "")):
+            return download(await site.service.bus.files.get(draft.case, wanted), name)
+        raise Refused("file_missing", "The case has no such file.")
+
+    @site.page("/cases/{case}/next")
+    async def neighbour(visit: Visit) -> Response:
+        return await to_neighbour(visit, (await case_of(visit)).id, backwards=bool(visit.given("backwards")))
+
+    @site.page("/cases/{case}/quoted")
+    async def quoted(visit: Visit) -> Response:
+        case = await case_of(visit)
+        try:
+            history = await ask(site.service.bus, ShowQuoted(case=case.id), patience=3)
+        except Refused:
+            history = None
+        return await visit.render("case/quoted.html", history=history)
+
+    @site.page("/cases/{case}/customer")
+    async def customer(visit: Visit) -> Response:
+        """The executor reads the sources, since approval may run where they cannot be reached."""
+        case = await case_of(visit)
+        try:
+            records = await ask(site.service.bus, ShowCustomer(case=case.id), patience=3)
+        except Refused:
+            records = None
+        return await visit.render("case/records.html", records=records)

@@ -1,43 +1,53 @@
 """The queue, closing mail in bulk, and the stop switch."""
 
+import re
 from contextlib import suppress
 
 from starlette.responses import Response
 
-from henshin_approval.cases import queue
+from henshin_approval.cases import listing
+from henshin_approval.cases.listing import Listing
+from henshin_approval.console.navigation import last_done, to_queue, viewer
 from henshin_approval.console.pages.live import version
 from henshin_approval.console.site import Site, Visit
-from henshin_approval.labels import verdicts
+from henshin_approval.conversations.projection import conversation_of
 from henshin_contracts import NoReply
+from henshin_contracts.events import MAIN_MAILBOX
 from henshin_runtime.errors import Refused
 from henshin_runtime.stores.inbox_health import inbox_outage
+
+
+def back(visit: Visit) -> Response:
+    """To the page that held the form."""
+    path = visit.text("back")
+    return visit.redirect(path if re.fullmatch(r"/(?![/\\])[!-~]*", path) else "/")
 
 
 def add_to(site: Site) -> None:
     @site.page("/")
     async def show(visit: Visit) -> Response:
-        query, me = visit.request.query_params, visit.ticket.approver
-        tab = query["tab"] if query.get("tab") in queue.TABS else "open"
-        search, parent, after = query.get("q", "").strip(), query.get("parent", ""), visit.number("after")
-        shown = await version(site)
-        rows, counts = await site.view.read(
+        wanted, who, shown = Listing.read(visit.request.query_params), viewer(visit), await version(site)
+        rows, counts, tags = await site.view.read(
             lambda db: (
-                queue.rows(db, tab, me, search=search, parent=parent, after=after),
-                queue.counts(db, me),
+                listing.rows(db, wanted, who),
+                listing.counts(db, wanted, who),
+                listing.tags_in_use(db),
             )
         )
+        drafts = await site.drafts.of(who.me)
         return await visit.render(
             "queue.html",
             version=shown,
-            tab="" if search or parent else tab,
-            search=search,
-            parent=parent,
-            after=after,
-            rows=rows[: queue.PAGE],
-            more=len(rows) > queue.PAGE,
+            listing=wanted,
+            rows=rows[: listing.PAGE],
+            more=len(rows) > listing.PAGE,
             counts=counts,
-            done=query["done"] if query.get("done") in verdicts(visit.formatter) else "",
-            done_case=site.view.case(query.get("case", "")),
+            tags=tags,
+            mailboxes=[MAIN_MAILBOX, *getattr(site.service.playbooks.current, "mailboxes", ())],
+            viewer=who,
+            priorities=visit.formatter.priorities(),
+            drafted={conversation_of(site.view.db, one.case) for one in drafts if one.form == "reply"},
+            done=last_done(visit),
             closed=visit.number("closed"),
             left=visit.number("left"),
             rebuilding=site.view.behind > 1000,
@@ -55,14 +65,14 @@ def add_to(site: Site) -> None:
                     await site.recorder.give(case, digest, "approved", visit.by)
                     closed += 1
         await site.view.caught_up()
-        return visit.redirect("/", tab="no_reply", closed=closed, left=len(picked) - closed)
+        return to_queue(visit, closed=closed, left=len(picked) - closed)
 
     @site.form("/pause")
     async def pause(visit: Visit) -> Response:
         await site.switch.set(paused=True, by=visit.by)
-        return visit.redirect("/")
+        return back(visit)
 
     @site.form("/resume")
     async def resume(visit: Visit) -> Response:
         await site.switch.set(paused=False, by=visit.by)
-        return visit.redirect("/")
+        return back(visit)

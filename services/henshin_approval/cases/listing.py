@@ -1,0 +1,194 @@
+"""Lists conversations for the queue: tabs, filters, order, pages and search."""
+
+import json
+import re
+import sqlite3
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, fields, replace
+from typing import NamedTuple
+from urllib.parse import parse_qsl, urlencode
+
+from henshin_approval.conversations.rows import IN_QUEUE, OVERDUE, Conversation
+from henshin_contracts import CaseSummary
+from henshin_runtime.views.search import search_terms
+
+PAGE = 50
+NOBODY = "-"
+"""As the owner to filter by: conversations without one."""
+
+_TABS = {
+    "open": IN_QUEUE,
+    "mine": f"{IN_QUEUE} AND owner = :me",
+    "overdue": OVERDUE,
+    # The plus keeps SQLite from walking everything that waits to find these few.
+    "no_reply": f"+{IN_QUEUE} AND case_id IN (SELECT case_id FROM queue WHERE no_reply)",
+    "mentions": """id IN (SELECT conversation FROM mentions JOIN conversation_cases USING (case_id)
+                          WHERE approver = :me)""",
+    "snoozed": "back_at > :now",
+    # A large send would bury everything else. Its own page lists its members.
+    "moving": "state IN ('working', 'scheduled') AND parent IS NULL",
+    "sent": "state = 'sent' AND parent IS NULL",
+    "ignored": "state = 'ignored'",
+    "all": "(parent IS NULL OR waiting)",
+}
+_WAITING = ("open", "mine", "overdue", "no_reply")
+_FILTERS = {
+    "owner": f"owner = iif(:owner = '{NOBODY}', '', :owner)",
+    "tag": "id IN (SELECT conversation FROM conversation_tags WHERE tag = :tag)",
+    "mailbox": "mailbox = :mailbox",
+}
+_CURSOR = re.compile(r"((?:\d{1,12}(?:\.\d{1,20})?~)+)(.+)", re.ASCII)
+# Up to this many matches are looked up from the text. More are met soon enough in the list's own order.
+_FEW_MATCHES = 2000
+
+
+class Viewer(NamedTuple):
+    me: str
+    now: float
+    overdue_before: float
+
+
+class Row(NamedTuple):
+    conversation: Conversation
+    case: CaseSummary
+    name: str
+    preview: str
+    flags: list[str]
+    code: str
+    cursor: str
+
+
+@dataclass(frozen=True)
+class Listing:
+    """One page of one list. A search or a parent overrides the tab."""
+
+    tab: str = ""
+    q: str = ""
+    parent: str = ""
+    owner: str = ""
+    tag: str = ""
+    mailbox: str = ""
+    sort: str = ""
+    after: str = ""
+
+    @classmethod
+    def read(cls, query: str | Mapping[str, str]) -> "Listing":
+        given = dict(parse_qsl(query)) if isinstance(query, str) else query
+        listing = cls(**{one.name: given.get(one.name, "").strip() for one in fields(cls)})
+        return listing if listing.tab in _TABS and listing.tab != "open" else replace(listing, tab="")
+
+    def query(self, **changes: str) -> dict[str, str]:
+        return {name: value for name, value in (asdict(self) | changes).items() if value}
+
+    def __str__(self) -> str:
+        return urlencode(self.query())
+
+    @property
+    def shown_tab(self) -> str:
+        return "" if self.q or self.parent else self.tab or "open"
+
+    @property
+    def sorts(self) -> tuple[str, ...]:
+        """The first is the default."""
+        if self.shown_tab in _WAITING:
+            return ("priority", "oldest", "newest")
+        return ("soonest", "newest") if self.shown_tab == "snoozed" else ("newest", "oldest")
+
+    @property
+    def order(self) -> str:
+        return self.sort if self.sort in self.sorts else self.sorts[0]
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """What the list is sorted by, before the id."""
+        oldest = "waiting_since" if self.shown_tab in _WAITING else "latest_at"
+        keys = {"priority": ("rank", "waiting_since"), "oldest": (oldest,), "soonest": ("back_at",)}
+        return keys.get(self.order, ("latest_at",))
+
+
+def _filters(listing: Listing) -> list[str]:
+    return [test for name, test in _FILTERS.items() if getattr(listing, name)]
+
+
+def counts(db: sqlite3.Connection, listing: Listing, viewer: Viewer) -> dict[str, int]:
+    """Of the tabs that hold work, under the listing's filters."""
+
+    def count(what: str, tab: str) -> sqlite3.Row:
+        query = f"SELECT {what} FROM conversations WHERE {' AND '.join([_TABS[tab], *_filters(listing)])}"
+        row: sqlite3.Row = db.execute(query, asdict(listing) | viewer._asdict()).fetchone()
+        return row
+
+    shares = "count(*), total(owner = :me), total(waiting_since <= :overdue_before)"
+    found = dict(zip(("open", "mine", "overdue"), map(int, count(shares, "open")), strict=True))
+    return found | {tab: count("count(*)", tab)[0] for tab in ("no_reply", "mentions", "snoozed", "moving")}
+
+
+def _search(db: sqlite3.Connection, words: str) -> tuple[str, dict[str, object]]:
+    """The test for conversations with a case that holds every term, and its values."""
+    terms: dict[str, object] = {f"term{n}": term.encode() for n, term in enumerate(search_terms(words))}
+    holds = " AND ".join(f"instr(text, :{name})" for name in terms) or "false"
+    query = f"SELECT number FROM queue_text WHERE {holds} ORDER BY number DESC LIMIT {_FEW_MATCHES}"
+    matches = [row[0] for row in db.execute(query, terms)]
+    cases = "conversation_cases JOIN queue USING (case_id)"
+    if len(matches) < _FEW_MATCHES:
+        matching = "queue.number IN (SELECT value FROM json_each(:matches))"
+        return f"id IN (SELECT conversation FROM {cases} WHERE {matching})", {"matches": json.dumps(matches)}
+    texts = f"{cases} JOIN queue_text ON queue_text.number = queue.number"
+    return f"EXISTS (SELECT 1 FROM {texts} WHERE conversation = conversations.id AND {holds})", terms
+
+
+def _cursor(row: sqlite3.Row, listing: Listing) -> str:
+    return "~".join([*(repr(row[column] or 0) for column in listing.columns), row["id"]])
+
+
+def rows(
+    db: sqlite3.Connection,
+    listing: Listing,
+    viewer: Viewer,
+    *,
+    limit: int = PAGE + 1,
+    backwards: bool = False,
+    needing_a_person: bool = False,
+) -> list[Row]:
+    """One page and, if there is more, the next page's first row."""
+    values: dict[str, object] = asdict(listing) | viewer._asdict()
+    if listing.q:
+        test, terms = _search(db, listing.q)
+        values |= terms
+    elif listing.parent:
+        test = "case_id IN (SELECT id FROM cases WHERE parent = :parent)"
+    else:
+        test = _TABS[listing.shown_tab]
+    tests = [test, *_filters(listing), *([f"+{IN_QUEUE}"] if needing_a_person else [])]
+    columns, descending = (*listing.columns, "id"), (listing.order == "newest") != backwards
+    if (cursor := _CURSOR.fullmatch(listing.after)) and cursor[1].count("~") == len(listing.columns):
+        key = {f"key{n}": one for n, one in enumerate([*map(float, cursor[1][:-1].split("~")), cursor[2]])}
+        tests.append(f"({', '.join(columns)}) {'<' if descending else '>'} (:{', :'.join(key)})")
+        values |= key
+    order = ", ".join(f"{column} DESC" if descending else column for column in columns)
+    query = f"SELECT * FROM conversations WHERE {' AND '.join(tests)} ORDER BY {order} LIMIT {limit}"
+    return [_row(db, found, listing) for found in db.execute(query, values).fetchall()]
+
+
+def _row(db: sqlite3.Connection, conversation: sqlite3.Row, listing: Listing) -> Row:
+    query = "SELECT queue.*, summary FROM queue JOIN cases ON id = case_id WHERE case_id = ?"
+    case = db.execute(query, (conversation["case_id"],)).fetchone()
+    return Row(
+        Conversation.from_row(conversation),
+        CaseSummary.model_validate_json(case["summary"]),
+        case["name"],
+        case["preview"],
+        case["flags"].split(),
+        case["code"],
+        _cursor(conversation, listing),
+    )
+
+
+def beyond(db: sqlite3.Connection, listing: Listing, conversation: str) -> Listing:
+    """The same list, from just past this conversation's place in it."""
+    row = db.execute("SELECT * FROM conversations WHERE id = ?", (conversation,)).fetchone()
+    return replace(listing, after=_cursor(row, listing)) if row else listing
+
+
+def tags_in_use(db: sqlite3.Connection) -> list[str]:
+    return [row[0] for row in db.execute("SELECT DISTINCT tag FROM conversation_tags ORDER BY tag LIMIT 200")]

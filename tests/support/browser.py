@@ -1,0 +1,50 @@
+"""Approvers at the console in Chromium. A script error or a breach of the content policy fails the test."""
+
+import pytest
+from playwright.async_api import async_playwright, expect
+
+from tests.support.console import sign_in_link
+from tests.support.harness import installed
+
+FLAGS = (
+    "--disable-gpu --disable-quic --no-first-run --disable-background-networking "
+    "--disable-component-update --disable-sync"
+)
+
+
+@pytest.fixture
+async def new_page():
+    """Each page is a browser of its own, with its own cookies."""
+    expect.set_options(timeout=45_000)
+    faults = []
+    async with async_playwright() as playwright:
+        browser = await playwright.chromium.launch(executable_path=installed("chromium"), args=FLAGS.split())
+
+        async def opened(**options):
+            page = await browser.new_page(**{"locale": "en-US"} | options)
+            page.set_default_timeout(45_000)
+            page.on("pageerror", lambda error: faults.append(error))
+            page.on("console", lambda line: "Content Security" in line.text and faults.append(line.text))
+            return page
+
+        yield opened
+        await browser.close()
+    assert faults == []
+
+
+@pytest.fixture
+async def page(new_page):
+    return await new_page()
+
+
+async def sign_in(page, henshin, name="demo"):
+    await page.goto(await sign_in_link(henshin, name))
+    await page.get_by_role("button").click()
+    await page.locator("#rows").wait_for()
+    return page
+
+
+async def press(page, *keys):
+    await page.wait_for_load_state()
+    for key in keys:
+        await page.keyboard.press(key)
