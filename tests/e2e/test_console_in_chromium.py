@@ -68,6 +68,11 @@ async def test_an_approver_works_the_live_queue_by_keyboard(henshin, page, outbo
     await expect(page.locator(".row")).to_have_count(1)
     await expect(page.locator(".row")).to_contain_text("b@example.org")
 
+    refund = await henshin.reaches(await henshin.submit(mail("I want a refund.", "Refund")), "escalated")
+    await page.goto(f"{henshin.url('approval')}/cases/{refund.id}")
+    await press(page, "0", "Enter")
+    await expect(page.locator("#notices")).to_contain_text("Closed: Refund")
+
     await page.set_viewport_size({"width": 360, "height": 740})
     for path in ("/?tab=all", f"/cases/{case.id}", "/statistics", "/try"):
         await page.goto(henshin.url("approval") + path)

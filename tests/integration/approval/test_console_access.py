@@ -21,7 +21,7 @@ def routes(henshin):
     return [
         ("POST" if "POST" in route.methods else "GET", route.path.replace("{", "").replace("}", ""))
         for route in service.http.routes
-        if route.path not in open_to_all
+        if not route.path.startswith(open_to_all)
     ]
 
 
@@ -73,7 +73,7 @@ async def test_removing_an_approver_ends_their_live_connection_and_their_session
     entry = '[approvers.aiko]\nname = "愛子"\nlanguage = "ja"'
     henshin.edit_playbook(new=entry)
     await henshin.start("approval")
-    assert "ケース一覧" in (await approver.sign_in("aiko")).text("h1")
+    assert "ケース一覧" in (await approver.sign_in("aiko")).text("title")
     unused = await sign_in_link(henshin, "aiko")
 
     async with approver.http.stream("GET", "/live") as stream, asyncio.timeout(45):

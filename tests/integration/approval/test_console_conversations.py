@@ -37,11 +37,15 @@ async def test_an_old_link_shows_the_whole_conversation_with_the_customer_beside
     assert (await approver.sign_in()).values(".row a", "id") == [f"case-{second.id}"]
 
     page = await approver.case(first.id)
-    assert page.values("#thread .entry", "class") == [f"card entry {kind}" for kind in ("mail", "reply", "mail")]
+    assert page.values("#thread .entry", "class") == [
+        f"card entry {kind}" for kind in ("mail", "reply", "mail")
+    ]
     assert "Cast iron teapot" in page.text("#reply .text")
     assert first.id in page.text("#timeline")
     assert "We open at ten." not in page.text("#mail")
-    quoted, records = [await approver.get(page.values(f"{part} [data-part]", "href")[0]) for part in ("#mail", "#customer")]
+    quoted, records = [
+        await approver.get(page.values(f"{part} [data-part]", "href")[0]) for part in ("#mail", "#customer")
+    ]
     assert "> We open at ten." in quoted.text("#part")
     assert "A-1002" in records.text("#part")
     assert "A-1001" not in records.text("#part")
@@ -66,7 +70,9 @@ async def test_an_escalation_offers_guesses_and_closes_at_one_click(henshin, app
     assert "Cast iron teapot" in (await shows(approver, case.id, "[value=approved]")).text("#reply .text")
 
     other = await henshin.reaches(await henshin.submit(mail("I want a refund.", "Refund")), "escalated")
-    following = await approver.submit(await approver.case(other.id), "/answer", action="no_reply", shown="no_reply")
+    following = await approver.submit(
+        await approver.case(other.id), "/answer", action="no_reply", shown="no_reply"
+    )
     assert following.path == f"/cases/{case.id}"
     await henshin.reaches(other.id, "closed")
     assert outbox.messages() == []
@@ -91,14 +97,18 @@ async def test_a_cc_that_blocks_a_reply_is_named_and_taken_off(henshin, approver
 
         page = await approver.case(case.id)
         assert page.values("[name=resolution]") == ["send_again", "abandon"]
-        assert "did not go out" in (await approver.submit(page, "/resolve", resolution="was_sent")).text("#refusal")
+        assert "did not go out" in (await approver.submit(page, "/resolve", resolution="was_sent")).text(
+            "#refusal"
+        )
         assert page.values("[name=without]") == [cc[0]]
         await approver.submit(page, "/correct", without=cc[0])
         page = await shows(approver, case.id, "#editor")
         kept = {name: page.values(f"#editor [name={name}][checked]") for name in ("cc", "keep")}
         assert (page.text("#editor textarea"), kept["cc"]) == ("At ten.", [cc[1]])
         await approver.submit(page, "/answer", text="At ten sharp.", **kept)
-        await approver.submit(await shows(approver, case.id, "[value=approved]"), "/verdict", verdict="approved")
+        await approver.submit(
+            await shows(approver, case.id, "[value=approved]"), "/verdict", verdict="approved"
+        )
         (sent,) = await eventually(lambda: henshin.cases("sent"))
         assert len(smtp.accepted) == 1
 

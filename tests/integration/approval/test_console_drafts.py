@@ -6,7 +6,7 @@ from henshin_cli.backup import back_up, restore
 from henshin_contracts.requests import Erase
 from henshin_runtime.bus.requests import ask
 from tests.support.console import Approver
-from tests.support.harness import Henshin, mail
+from tests.support.harness import Henshin
 
 QUOTE = [("files", ("quote.pdf", b"%PDF a quote for Alex"))]
 
@@ -19,7 +19,9 @@ async def approver(henshin):
 
 async def post(approver, page, ending, files=None, **fields):
     """Posts the editor's form to another address, as the page's script does."""
-    hidden = {one.attributes["name"]: one.attributes["value"] for one in page.html.css("#editor [type=hidden]")}
+    hidden = {
+        one.attributes["name"]: one.attributes["value"] for one in page.html.css("#editor [type=hidden]")
+    }
     address = page.values("#editor", "action")[0].replace("/answer", ending)
     return await approver.http.post(address, data=hidden | fields, files=files)
 
@@ -30,7 +32,9 @@ async def test_a_draft_is_one_person_s_blocks_their_approval_and_outlasts_expiry
     case = await henshin.waiting()
     await approver.sign_in()
     page = await approver.case(case.id)
-    unchanged = await post(approver, page, "/draft", form="reply", text=page.html.css_first("textarea").text())
+    unchanged = await post(
+        approver, page, "/draft", form="reply", text=page.html.css_first("textarea").text()
+    )
     assert unchanged.json()["edited"] is False
     await post(approver, page, "/draft", QUOTE, form="reply", text="We open at ten.")
     assert "Your draft" in (await approver.get("/")).text(".row")
@@ -54,7 +58,9 @@ async def test_a_draft_is_one_person_s_blocks_their_approval_and_outlasts_expiry
     assert outbox.messages() == []
 
 
-async def test_drafts_are_backed_up_and_erased(henshin, approver, tmp_path, tmp_path_factory, nats_url, outbox):
+async def test_drafts_are_backed_up_and_erased(
+    henshin, approver, tmp_path, tmp_path_factory, nats_url, outbox
+):
     await henshin.start()
     case = await henshin.waiting()
     await approver.sign_in()
@@ -65,7 +71,9 @@ async def test_drafts_are_backed_up_and_erased(henshin, approver, tmp_path, tmp_
     await post(approver, page, "/draft", form="note", text=f"{secret}, noted")
 
     def on_disk():
-        stored = (one for folder in tmp_path_factory.getbasetemp().glob("nats*") for one in folder.rglob("*.blk"))
+        stored = (
+            one for folder in tmp_path_factory.getbasetemp().glob("nats*") for one in folder.rglob("*.blk")
+        )
         return any(secret.encode() in one.read_bytes() for one in stored)
 
     assert on_disk()

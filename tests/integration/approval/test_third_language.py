@@ -18,7 +18,7 @@ async def test_a_po_file_alone_gives_slack_the_console_and_link_pages_a_language
         assert "Approuver" in posted and REASON in posted
 
         async with Approver(henshin) as approver:
-            assert "File" in (await approver.sign_in("mika")).text("h1")
+            assert "File" in (await approver.sign_in("mika")).text("title")
             assert REASON in (await approver.case(case.id)).text()
 
         async with httpx.AsyncClient(base_url=henshin.url("ingest"), trust_env=False) as http:

@@ -11,7 +11,8 @@ function guard() {
   const open = one("[data-decision] details[name=verdict][open]");
   const edited = editor?.hasAttribute("data-edited");
   for (const button of all("[data-decision] button:not([type=button])")) {
-    button.disabled = Boolean(changed || (button.matches("[data-approves]") && (open || edited)));
+    const dropsWork = (edited && button.matches("[data-approves]")) || (open && button.value === "approved");
+    button.disabled = Boolean(changed || dropsWork);
   }
   if (editor) one("#unsent").hidden = !edited || editor.closest("details").open;
 }
@@ -111,5 +112,8 @@ document.addEventListener("input", ({ target }) => {
 // A long conversation opens where the work is.
 if (main.dataset.drafts && !location.hash && one("#refusal").hidden && one("#reply").getBoundingClientRect().bottom > innerHeight) {
   const start = one("#thread [data-start]");
-  if (start?.previousElementSibling) start.scrollIntoView();
+  if (start?.previousElementSibling) {
+    one("#reply").scrollIntoView({ block: "end" });
+    start.scrollIntoView({ block: "nearest" });
+  }
 }

@@ -38,8 +38,9 @@ function type(text) {
 function onConversation(event, target) {
   const { key } = event;
   const begun = event.timeStamp - held.at < WORD ? held.keys : "";
-  // Space scrolls, and presses a button that was reached with Tab.
-  if (key === " " && !begun && document.activeElement !== held.focused) return;
+  // Space scrolls, and presses a button, but not one that was given the focus.
+  const given = document.activeElement === held.focused || document.activeElement.matches("#preview .primary");
+  if (key === " " && !begun && !given) return;
   event.preventDefault();
   if (event.repeat) return;
   if (!target || begun) return type(begun + key);
