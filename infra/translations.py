@@ -11,7 +11,7 @@ from babel.messages import Catalog
 from babel.messages.pofile import write_po
 from jinja2 import Environment, nodes
 
-from henshin_contracts.transitions import TRANSITIONS, WITHDRAWAL_REASONS
+from henshin_contracts.transitions import ANSWERED_BEFORE_RESTORE, TRANSITIONS, WITHDRAWAL_REASONS
 from henshin_runtime.i18n.catalogues import FOLDER, forms, read_catalogue
 from henshin_runtime.i18n.reasons import CONTEXT
 
@@ -71,7 +71,7 @@ def extract() -> set[Key]:
     paths = [path for pattern in ("*.py", "*.html") for path in (ROOT / "services").rglob(pattern)]
     # The contracts cannot import the runtime to mark their reasons. `{e.trigger.kind}` becomes `{kind}`.
     reasons = [re.sub(r"\{[\w.]+\.", "{", one.reason) for one in TRANSITIONS.values()]
-    reasons += WITHDRAWAL_REASONS.values()
+    reasons += [*WITHDRAWAL_REASONS.values(), ANSWERED_BEFORE_RESTORE]
     marked = {key for path in paths for key in messages_in(path)}
     return marked | {Key(reason, CONTEXT) for reason in reasons if reason.endswith(".")}
 

@@ -98,6 +98,14 @@ WITHDRAWAL_REASONS: dict[str, str] = {
 }
 
 
+ANSWERED_BEFORE_RESTORE = "It was answered before the restore: the reply is in the sent mailbox."
+
+
+def withdrawal_reason(withdrawal: Observed) -> str:
+    restored = withdrawal.effect == "answered" and withdrawal.detail.get("by") == "restore"
+    return ANSWERED_BEFORE_RESTORE if restored else WITHDRAWAL_REASONS[withdrawal.effect]
+
+
 def about_cc(event: Observed, prepared: Prepared | None) -> bool:
     """Whether a bounce, delay or complaint is about somebody on Cc, and not about the recipient."""
     command = prepared.outcome if prepared else None
@@ -109,6 +117,11 @@ def step(event: Event, prepared: Prepared | None) -> str | None:
     match event:
         case Received(trigger=Mail(kind=kind)) if kind != "human":
             return "received.automatic"
+        # An attempt that a later round overtook matters only if its mail may be out.
+        case Claimed() | Settled(result="deferred" | "failed" | "withheld") if (
+            prepared and event.round < prepared.round
+        ):
+            return None
         case Received() | Decided() | Claimed() | Erased() | Parked(blocking=True):
             return event.name
         case Prepared(outcome=Escalation() | Refusal() | NoReply() as outcome):

@@ -35,7 +35,7 @@ from henshin_runtime.bus.connection import Bus
 from henshin_runtime.bus.jetstream import Stored, Stream
 from henshin_runtime.bus.provision import provision
 from henshin_runtime.errors import Misconfigured, Refused
-from henshin_runtime.stores.send_controls import RESTORE, StopSwitch
+from henshin_runtime.stores.send_controls import RESTORE, Restores, StopSwitch
 from henshin_runtime.telemetry.tracing import event_envelope
 
 _AT_ONCE = 32
@@ -112,6 +112,7 @@ async def restore(bus: Bus, path: Path, replicas: int | None) -> int:
         if (await stores[store][0].api("STREAM.INFO"))["state"]["messages"]:
             raise Refused("not_empty", "This bus is already set up. Restore into an empty one, before setup.")
     await StopSwitch(bus).set(paused=True, by=RESTORE)
+    await Restores(bus).note()
     unsent, parking = _Unsent(), _Renumbering(bus)
     playbook = []
     for line in _lines(path):
@@ -159,6 +160,7 @@ class _Unsent:
     def note(self, event: Event) -> None:
         match event:
             case Prepared(outcome=Command()):
+                self.due.pop(event.case, None)
                 self.traces[event.case] = event.traceparent
                 if event.approved_in:
                     self.due[event.case] = (event.round, 1)
@@ -172,6 +174,7 @@ class _Unsent:
             case Resolved() if event.case in self._proposed:
                 pass
             case Prepared():
+                self.due.pop(event.case, None)
                 self.traces.pop(event.case, None)
             case Reviewed(verdict="approved") if event.case in self.traces:
                 self.due[event.case] = (event.round, 1)

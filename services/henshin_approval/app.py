@@ -64,8 +64,8 @@ def create_app(environment: Environment = os.environ, clock: Clock = SYSTEM_CLOC
             Statistics(),
         ],
     )
-    recorder = VerdictRecorder(service.bus, view, Signer(service.settings.data))
     policy, eraser = Policy(service, view), Eraser(service, view)
+    recorder = VerdictRecorder(service.bus, view, Signer(service.settings.data), policy)
     assistant = AssistantClient(service, view, recorder)
     site = mount_console(service, view, recorder, assistant)
 
@@ -99,7 +99,7 @@ def create_app(environment: Environment = os.environ, clock: Clock = SYSTEM_CLOC
         jobs = (
             view.follow,
             every(0.5, Expiry(view, recorder).expire_due),
-            every(2, policy.keep_setbacks),
+            every(2, policy.publish_lost_rights),
             every(2, eraser.sweep_all),
             every(1, site.access.sign_out_removed),
             *reminder_jobs,

@@ -12,13 +12,17 @@ from henshin_contracts.previews import AnswerPreview, CustomerRecords, PreviewAn
 from henshin_contracts.requests import ReadBack, SentMessage
 from henshin_executor.bulk.fanout import Fanout
 from henshin_executor.dispatch import Dispatcher
+from henshin_executor.prepare.after_restore import prepare_unless_answered
 from henshin_executor.prepare.records import customer_records
 from henshin_executor.prepare.rounds import RoundPreparer
 from henshin_executor.send.delivery import Delivery
 from henshin_executor.send.holds import Gate
+from henshin_executor.send.lost_replies import LostReplies
 from henshin_executor.send.sent_folder import sent_copies
 from henshin_executor.send.smtp import Smtp
+from henshin_executor.send.waits import Waits
 from henshin_runtime.app.factory import application
+from henshin_runtime.app.jobs import background, every
 from henshin_runtime.app.service import Service, Stores
 from henshin_runtime.clock import SYSTEM_CLOCK, Clock
 from henshin_runtime.mailboxes import closing_folders, sent_folder
@@ -34,8 +38,9 @@ def create_app(environment: Environment = os.environ, clock: Clock = SYSTEM_CLOC
     verifier = Verifier(service.settings.data)
     gate = Gate(service.bus, service.playbooks)
     preparer = RoundPreparer(service)
-    delivery = Delivery(service.bus, gate, smtp, sent, verifier)
-    fanout = Fanout(service, gate, preparer.manifests, verifier)
+    waits, lost_replies = Waits(service, gate, smtp), LostReplies(service.bus, sent)
+    delivery = Delivery(service.bus, gate, waits, smtp, sent, verifier)
+    fanout = Fanout(service, gate, waits, preparer.manifests, verifier)
     dispatcher = Dispatcher(service.journal, verifier, preparer, delivery, fanout)
 
     router = NatsRouter()
@@ -44,7 +49,7 @@ def create_app(environment: Environment = os.environ, clock: Clock = SYSTEM_CLOC
 
     @router.subscriber(**service.reads(Decided))
     async def on_decided(decided: Decided) -> None:
-        await preparer.decision(decided)
+        await prepare_unless_answered(decided, service.journal, preparer, lost_replies)
 
     @router.subscriber(**service.reads(Reviewed))
     async def on_reviewed(reviewed: Reviewed) -> None:
@@ -58,6 +63,10 @@ def create_app(environment: Environment = os.environ, clock: Clock = SYSTEM_CLOC
     @router.subscriber(**service.reads(Resolved, workers=8))
     async def on_resolved(resolved: Resolved) -> None:
         await dispatcher.resolution(resolved)
+
+    @router.subscriber(**service.reads(Observed, blocking=False, workers=2))
+    async def on_observed(observed: Observed) -> None:
+        await dispatcher.effect(observed)
 
     if copies := sent_copies(service.bus, smtp, sent):
         # One at a time leaves the connection free for the search that settles a doubt.
@@ -79,7 +88,8 @@ def create_app(environment: Environment = os.environ, clock: Clock = SYSTEM_CLOC
 
     @asynccontextmanager
     async def lifespan() -> AsyncIterator[None]:
-        async with closing_folders(sent), aclosing(smtp):
+        probe = every(clock.timings.smtp_probe, waits.watch_server)
+        async with closing_folders(sent), aclosing(smtp), background(probe, after=service.set_up):
             yield
 
     return application(service, router, lifespan=lifespan)

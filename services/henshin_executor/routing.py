@@ -13,10 +13,14 @@ class Facts(NamedTuple):
     claimed: bool
     """Sending has begun, so the mail may be out."""
     later_round: bool
+    erased: bool
 
 
 def next_step(prepared: Prepared, reviewed: Reviewed, facts: Facts) -> Step:
     outcome = prepared.outcome
+    # What came after has replaced this verdict, even if its signature has become trusted since.
+    if facts.later_round or facts.erased:
+        return "nothing"
     if facts.signed and reviewed.digest == outcome_digest(prepared.case, prepared.round, outcome):
         if reviewed.verdict != "approved":
             return "next_round"
@@ -26,6 +30,6 @@ def next_step(prepared: Prepared, reviewed: Reviewed, facts: Facts) -> Step:
     if not facts.claimed:
         return "escalate"
     # The key was retired after sending began. A new round would invite a second mail.
-    if isinstance(outcome, Command) and not facts.later_round:
+    if isinstance(outcome, Command):
         return "withhold"
     return "halt_manifest" if isinstance(outcome, Manifest) else "nothing"

@@ -29,6 +29,8 @@ class Timings:
     send_backoff: tuple[float, ...] = (2, 10, 30, 120, 600, 1800)
     smtp_stale: float = 5
     """A kept connection that a firewall has forgotten says nothing at all."""
+    smtp_probe: float = 10
+    """How often a server that cannot be reached is called, without mail."""
 
     imap_idle: float = 60
     """Renewing IDLE this often also finds a connection that died in silence."""

@@ -9,6 +9,8 @@ from henshin_contracts import Mail, Received
 from henshin_runtime.app.factory import application
 from henshin_runtime.app.service import Service, Stores
 from henshin_runtime.telemetry.tracing import event_envelope
+from henshin_runtime.timers.store import TimerStore
+from tests.support.harness import eventually
 
 
 def application_with(henshin, handler=None, *, replica=False, **options):
@@ -27,3 +29,13 @@ async def probe(henshin, handler, **options):
 
 async def receive(henshin, case):
     return await henshin.bus.journal.append(Received(**event_envelope(case), trigger=Mail(kind="list")))
+
+
+async def timers_are(henshin, service, count):
+    """Waits until the service has so many timers."""
+
+    async def stored():
+        info = await TimerStore(henshin.bus, service).stream.api("STREAM.INFO")
+        return info["state"]["messages"] == count
+
+    await eventually(stored)

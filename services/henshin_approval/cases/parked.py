@@ -4,7 +4,7 @@ import sqlite3
 from collections.abc import AsyncIterator, Iterator
 
 from henshin_approval.cases.index import resolve_id_prefix
-from henshin_contracts import Case, Parked, Retried
+from henshin_contracts import Case, Observed, Parked, Retried
 from henshin_runtime.bus.journal import Journal
 from henshin_runtime.errors import Refused
 from henshin_runtime.telemetry.tracing import event_envelope, span
@@ -31,6 +31,10 @@ async def retry(journal: Journal, view: View, name: str, by: str, *, dismiss: bo
     case = view.case(resolve_id_prefix(view, name))
     if case is None or not case.parked:
         raise Refused("nothing_parked", "The case has no parked message.")
+    if dismiss and case.state == "parked":
+        # The executor cannot find a dismissal by an exact read, and must never send for a closed case.
+        with span("cancel", parent=case.traceparent):
+            await journal.append(Observed(**event_envelope(case.id), effect="cancelled", detail={"by": by}))
     for parked in case.parked:
         with span("retry", parent=parked.traceparent):
             where = parked.model_dump(include={"consumer", "sequence", "turn"})

@@ -50,6 +50,9 @@ async def trace(bus: Bus, case: Case) -> Trace:
             message = await ask(bus, ReadBack(case=case.id), patience=3)
         except Refused as refused:
             missing["message"] = refused.reason
+        if message and message.source == "sent_mailbox" and case.state == "delivery_unknown":
+            # Finding the mail has ended the doubt.
+            case = await bus.journal.load(case.id) or case
     else:
         missing["message"] = "Nothing was sent."
     if not effects:

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from henshin_approval.verdicts.recorder import VerdictRecorder
 from henshin_contracts import Case, Unreadable
-from henshin_contracts.transitions import WITHDRAWAL_REASONS
+from henshin_contracts.transitions import withdrawal_reason
 from henshin_runtime.clock import unix_time
 from henshin_runtime.views.view import View
 
@@ -40,7 +40,7 @@ class Expiry:
             with suppress(Unreadable):
                 if case.withdrawal:
                     await recorder.by_system(
-                        case.open_round, "superseded", WITHDRAWAL_REASONS[case.withdrawal.effect]
+                        case.open_round, "superseded", withdrawal_reason(case.withdrawal)
                     )
                 elif (expiry := case.open_round.expires_at) and expiry.timestamp() <= unix_time():
                     await recorder.by_system(case.open_round, "expired")

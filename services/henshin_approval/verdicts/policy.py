@@ -1,6 +1,7 @@
 """Approval without a person, for actions whose playbook entry allows it."""
 
 import asyncio
+from contextlib import suppress
 from datetime import datetime, timedelta
 
 from pydantic import AwareDatetime
@@ -8,10 +9,12 @@ from pydantic import AwareDatetime
 from henshin_approval.verdicts import track_record
 from henshin_contracts import Command, Notified, Playbook, Prepared, Reviewed
 from henshin_contracts.identity import address_key
-from henshin_contracts.message import Message, digest
+from henshin_contracts.message import Message
 from henshin_runtime.app.service import Service
+from henshin_runtime.bus.jetstream import BusError
 from henshin_runtime.clock import utc_now
 from henshin_runtime.errors import Refused
+from henshin_runtime.stores.autonomy import Rights, right_key
 from henshin_runtime.stores.send_controls import RESTORE, StopSwitch
 from henshin_runtime.telemetry.tracing import event_envelope
 from henshin_runtime.views.view import View
@@ -21,12 +24,6 @@ class Recent(Message):
     """The cases that policy approved for one address."""
 
     cases: dict[str, AwareDatetime]
-
-
-class AutonomyReset(Message):
-    """When a template last lost its record."""
-
-    at: float
 
 
 def with_case(recent: Recent | None, case: str, now: datetime, cap: int) -> Recent | None:
@@ -57,7 +54,7 @@ class Policy:
         self._view = view
         self._switch = StopSwitch(service.bus)
         self._recent = service.bus.bucket("counters", Recent)
-        self._setbacks = service.bus.bucket("controls", AutonomyReset)
+        self._rights = Rights(service.bus)
         self._kept: dict[tuple[str, str], float] = {}
 
     async def approves(self, prepared: Prepared) -> str | None:
@@ -84,6 +81,8 @@ class Policy:
             if await self._recent.change(
                 f"policy.{address_key(command.to)}", lambda recent: with_case(recent, prepared.case, now, cap)
             ):
+                if rule == "earned":
+                    await self._rights.note(command.template, prepared.author, held=True)
                 return rule
         await self._journal.append(declined)
         return None
@@ -100,31 +99,33 @@ class Policy:
                 return
             await asyncio.sleep(0.05)
 
-    async def keep_setbacks(self) -> None:
-        """Copies them to the bus: a view that is rebuilt after an erasure would not find them again."""
+    async def publish_lost_rights(self) -> None:
+        """Puts them on the bus, where the executor sees them, and where an erasure does not undo them."""
         for template, decider, at in self._view.db.execute("SELECT * FROM setbacks").fetchall():
             if self._kept.get((template, decider)) != at:
-                await self._keep(template, decider, at)
+                await self._rights.note_setback(right_key(template, decider), at)
+                self._kept[template, decider] = at
+        async for right in self._rights.held():
+            if await self._earned(right.template, right.decider, self._playbooks.current) is False:
+                await self._rights.note(right.template, right.decider, held=False)
 
-    async def _keep(self, template: str, decider: str, at: float) -> None:
-        await self._setbacks.change(
-            _key(template, decider), lambda old: AutonomyReset(at=max(at, old.at if old else 0))
-        )
-        self._kept[template, decider] = at
+    async def after_objection(self, command: Command) -> None:
+        """Whoever denies a reply and then resumes sending must find its right already gone."""
+        action = self._playbooks.current.actions.get(command.action)
+        if action and action.ask == "earned":
+            with suppress(Refused, BusError):
+                await self._view.caught_up()
+                await self.publish_lost_rights()
 
-    async def _earned(self, template: str, decider: str, playbook: Playbook) -> bool:
-        kept = await self._setbacks.get(_key(template, decider))
+    async def _earned(self, template: str, decider: str, playbook: Playbook) -> bool | None:
+        """None where the view lags, since what it has not seen may be a denial."""
+        setback = await self._rights.setback(right_key(template, decider))
         try:
             await self._view.caught_up()
         except Refused:
-            # What the view has not seen may be a denial, so a person is asked.
-            return False
+            return None
         with self._view.db as db:
-            if kept:
-                track_record.set_back(db, template, decider, kept.at)
+            if setback:
+                track_record.set_back(db, template, decider, setback)
             record = track_record.record_of(db, template, decider)
         return track_record.lower_bound(*record) >= playbook.autonomy.threshold
-
-
-def _key(template: str, decider: str) -> str:
-    return f"setback.{digest(template, decider)[:32]}"

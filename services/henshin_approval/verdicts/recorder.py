@@ -6,6 +6,7 @@ from henshin_approval.cases.index import resolve_id_prefix
 from henshin_approval.conversations import warnings
 from henshin_approval.conversations.rows import with_conversation
 from henshin_approval.verdicts import rules
+from henshin_approval.verdicts.policy import Policy
 from henshin_contracts import Answer, Assigned, Case, Command, Observed, Prepared, Refusal, Resolved, Reviewed
 from henshin_contracts.events import Resolution, Verdict
 from henshin_contracts.requests import NewerMail, Proposal
@@ -30,11 +31,12 @@ def raise_if_refused(result: T | Refusal) -> T:
 class VerdictRecorder:
     """A case is named by its id or a unique start of it. Whatever does not count raises `Refused`."""
 
-    def __init__(self, bus: Bus, view: View, signer: Signer) -> None:
+    def __init__(self, bus: Bus, view: View, signer: Signer, policy: Policy) -> None:
         self._journal = bus.journal
         self._heads = ThreadHeads(bus)
         self._view = view
         self._signer = signer
+        self._policy = policy
 
     async def load(self, name: str) -> Case:
         case = await self._journal.load(name) if name.isascii() and name.isalnum() else None
@@ -80,6 +82,8 @@ class VerdictRecorder:
         sends = verdict == "approved" and isinstance(prepared.outcome, Command)
         seen = await self._confirmed(case.id, seen) if sends else ""
         first, ours = await self._record(prepared, verdict, by, note, answer, by_hand, seen)
+        if verdict != "approved" and isinstance(prepared.outcome, Command):
+            await self._policy.after_objection(prepared.outcome)
         return raise_if_refused(first if ours else rules.already_decided(first))
 
     async def by_policy(self, prepared: Prepared, rule: str) -> None:

@@ -4,12 +4,12 @@ from datetime import datetime
 
 from henshin_contracts import Answer, Case, Escalation, Manifest, Prepared, Refusal, Reviewed, Settled
 from henshin_contracts.events import Verdict
-from henshin_contracts.transitions import WITHDRAWAL_REASONS
+from henshin_contracts.transitions import withdrawal_reason
 
 SHORTEST_DIGEST = 8
 LONGEST_TEXT = 50_000
 LONGEST_NOTE = 4000
-_NEVER_TRIED = ("suppressed", "window_closed", "action_not_permitted")
+_NEVER_TRIED = ("suppressed", "window_closed", "action_not_permitted", "right_lost", "later_round")
 
 
 def already_decided(first: Reviewed) -> Refusal:
@@ -40,7 +40,7 @@ def judge(
             code="stale", reason="That digest is not the case's current content. Look at it again."
         )
     if case.withdrawal:
-        return Refusal(code="withdrawn", reason=WITHDRAWAL_REASONS[case.withdrawal.effect])
+        return Refusal(code="withdrawn", reason=withdrawal_reason(case.withdrawal))
     if prepared.expires_at and now >= prepared.expires_at:
         return Refusal(code="expired", reason="The proposal has expired, and comes back as an escalation.")
     if verdict == "approved" and isinstance(prepared.outcome, Escalation | Refusal):

@@ -27,6 +27,7 @@ from henshin_contracts.outcomes import Entry
 from henshin_executor.bulk.manifests import Manifests, counted
 from henshin_executor.send.caps import LEAD, Pace
 from henshin_executor.send.holds import AttemptResult, Gate
+from henshin_executor.send.waits import Waits
 from henshin_runtime.app.service import Service
 from henshin_runtime.clock import utc_now
 from henshin_runtime.errors import Later, Refused
@@ -67,13 +68,15 @@ def summary(tally: dict[str, int], total: int, stopped: AttemptResult | None) ->
 
 
 class Fanout:
-    def __init__(self, service: Service, gate: Gate, manifests: Manifests, verifier: Verifier) -> None:
+    def __init__(
+        self, service: Service, gate: Gate, waits: Waits, manifests: Manifests, verifier: Verifier
+    ) -> None:
         self._journal = service.journal
         self._files = service.bus.files
         self._playbooks = service.playbooks
         self._cursors = service.bus.bucket("cursors", Progress)
         self._pace = Pace(service.bus)
-        self._gate = gate
+        self._gate, self._waits = gate, waits
         self._manifests = manifests
         self._verifier = verifier
         self._lists: dict[tuple[str, int], dict[str, Entry]] = {}
@@ -94,10 +97,11 @@ class Fanout:
         attempt = last.attempt + 1 if last else 1
         if last and last.result != "deferred" and not await self._goes_on(last, entries[progress.opened :]):
             return
+        rules_change = self._waits.rules_change(manifest)
         held = await self._gate.hold(case, manifest)
-        still_held = held and last and last.code == held.code
-        if still_held and held and held.retry_at and not await self._journal.read(Claimed, case, attempt):
-            raise Later(min(held.retry_at, utc_now() + 3 * _NAP))
+        still_held = held and last and (held.result, held.reason) == ("deferred", last.reason)
+        if still_held and held and not await self._journal.read(Claimed, case, attempt):
+            raise self._waits.later(held, manifest, rules_change, f"cancelled:{case}")
         await self._claim(case, round, attempt, manifest.window.not_after)
         unopened = progress.opened < len(entries)
         if unopened and held is None:

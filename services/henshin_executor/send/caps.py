@@ -1,6 +1,7 @@
 """How many mails may go out, and how fast. All replicas share the counts, by compare-and-set."""
 
 import asyncio
+import secrets
 from datetime import datetime, timedelta
 
 from pydantic import AwareDatetime
@@ -14,6 +15,8 @@ LEAD = timedelta(seconds=1)
 
 class Count(Message):
     sends: int
+    refund: str = ""
+    """Tells a refund whose acknowledgement was lost from one that is still to be made."""
 
 
 class HourlyCap:
@@ -23,22 +26,44 @@ class HourlyCap:
         self._lock = asyncio.Lock()
         self._key, self._sends, self._revision = "", 0, 0
 
-    def full(self, cap: int, now: datetime) -> bool:
-        """A count only rises, so the last one seen is a lower bound."""
-        return self._key == self._key_at(now) and self._sends >= cap
+    async def full(self, cap: int, now: datetime) -> bool:
+        """Asks the bus only if the count last seen is at the cap. `take` has the last word."""
+        if self._key != self._key_at(now) or self._sends < cap:
+            return False
+        return await self.used(now) >= cap
+
+    async def used(self, now: datetime) -> int:
+        async with self._lock:
+            await self._read(self._key_at(now))
+            return self._sends
 
     async def take(self, cap: int, now: datetime) -> bool:
-        """Writes over the revision last seen, and reads only after losing to another replica."""
+        """Writes over the revision last seen, and reads only at the cap or after losing a race."""
         async with self._lock:
             if self._key != (key := self._key_at(now)):
                 self._key, self._sends, self._revision = key, 0, 0
+            elif self._sends >= cap:
+                await self._read(key)
             while self._sends < cap:
                 if revision := await self._counters.swap(key, Count(sends=self._sends + 1), self._revision):
                     self._sends, self._revision = self._sends + 1, revision
                     return True
-                count, self._revision = await self._counters.entry(key)
-                self._sends = count.sends if count else 0
+                await self._read(key)
             return False
+
+    async def refund(self, taken_at: datetime) -> None:
+        """Gives back a send that certainly did not go out."""
+        ours = secrets.token_hex(8)
+
+        def rule(old: Count | None) -> Count | None:
+            return Count(sends=old.sends - 1, refund=ours) if old and old.refund != ours else None
+
+        async with self._lock:
+            await self._counters.change(self._key_at(taken_at), rule)
+
+    async def _read(self, key: str) -> None:
+        count, revision = await self._counters.entry(key)
+        self._key, self._sends, self._revision = key, count.sends if count else 0, revision
 
     def _key_at(self, now: datetime) -> str:
         return f"{self._name}.{now:%Y%m%d%H}"

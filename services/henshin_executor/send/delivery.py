@@ -6,16 +6,22 @@ retried, because the mail may be out.
 
 import asyncio
 import secrets
-from datetime import timedelta
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
 from itertools import count
 
 from prometheus_client import Counter
 
 from henshin_contracts import Claimed, Command, Observed, Resolved, Settled
 from henshin_contracts.requests import SentMessage
+from henshin_contracts.transitions import ANSWERED_BEFORE_RESTORE, WITHDRAWALS
+from henshin_executor.send.doubts import FOUND, Doubts
 from henshin_executor.send.holds import Approved, AttemptResult, Gate
+from henshin_executor.send.lost_replies import MAYBE_ANSWERED, LostReplies
 from henshin_executor.send.mime import compose
 from henshin_executor.send.smtp import Smtp
+from henshin_executor.send.waits import Waits
 from henshin_runtime.bus.connection import Bus
 from henshin_runtime.bus.jetstream import BusError
 from henshin_runtime.clock import timings, utc_now
@@ -23,49 +29,88 @@ from henshin_runtime.errors import Later, Refused
 from henshin_runtime.mailboxes import Folder
 from henshin_runtime.signing.verdicts import Verifier
 from henshin_runtime.telemetry.logs import log
-from henshin_runtime.telemetry.tracing import event_envelope, span
+from henshin_runtime.telemetry.tracing import event_envelope, in_trace, span
 
 INTERRUPTED = AttemptResult("deferred", "interrupted", "The bus did not answer before the send.")
+ANSWERED = AttemptResult("withheld", "answered", ANSWERED_BEFORE_RESTORE)
 
 ATTEMPTS = Counter("henshin_send_attempts", "Attempts to send, by result", ["result"])
 
 
+@dataclass
+class History:
+    """What a case's earlier attempts mean for the next."""
+
+    doubt: Settled | None = None
+    """The latest attempt that may have sent this very mail."""
+    confirmed: list[Settled] = field(default_factory=list)
+    """The results to which a person answered that the mail is to be sent."""
+
+    def person_knows(self, restored_at: datetime) -> bool:
+        """Whether somebody wants it sent although it may have gone out before that restore."""
+        return any(
+            one.at > restored_at and (one.result == "unknown" or one.code == MAYBE_ANSWERED)
+            for one in self.confirmed
+        )
+
+
 class Delivery:
-    def __init__(self, bus: Bus, gate: Gate, smtp: Smtp, sent: Folder | None, verifier: Verifier) -> None:
-        self._journal = bus.journal
-        self._files = bus.files
-        self._gate = gate
-        self._smtp = smtp
-        self._sent = sent
-        self._verifier = verifier
+    def __init__(
+        self, bus: Bus, gate: Gate, waits: Waits, smtp: Smtp, sent: Folder | None, verifier: Verifier
+    ) -> None:
+        self._journal, self._files = bus.journal, bus.files
+        self._gate, self._waits, self._smtp, self._verifier = gate, waits, smtp, verifier
+        self._doubts, self._lost_replies = Doubts(bus.journal, sent), LostReplies(bus, sent)
 
     async def deliver(self, approved: Approved, refusal: AttemptResult | None = None) -> None:
         """Takes a command as far as it can go now. Safe to call again at any time.
 
         With `refusal` nothing is sent: each new attempt ends so, before a person.
         """
-        forced = None
+        forced, history = None, History()
         for attempt in count(1):
-            settled = await self._attempt(approved, attempt, forced or refusal)
+            settled = await self._attempt(approved, attempt, forced or refusal, history)
             forced = None
-            if settled.result == "sent":
+            if settled.result == "sent" or settled.round > approved.round:
                 return
-            if settled.result == "deferred":
-                await self._wait(settled, approved)
+            if settled.round < approved.round and settled.result != "unknown":
                 continue
-            resolved = await self._journal.read(Resolved, approved.case, attempt)
-            if resolved and not self._verifier.trusts(resolved):
+            if settled.result == "unknown" and settled.round == approved.round:
+                history.doubt = settled
+            resolved, followed = await asyncio.gather(
+                self._journal.read(Resolved, approved.case, attempt),
+                self._journal.read(Claimed, approved.case, attempt + 1),
+            )
+            if settled.result == "deferred":
+                if not (followed or refusal):
+                    await self._waits.until_due(settled, approved)
+            elif resolved and not self._verifier.trusts(resolved):
                 reason = "An answer to this delivery was not signed by the approval service. Answer it again."
                 forced = AttemptResult(settled.result, "resolution_not_signed", reason)
-            elif resolved is None or resolved.resolution != "send_again":
+            elif resolved and resolved.resolution == "send_again":
+                history.confirmed.append(settled)
+                approved = approved._replace(policy=None)
+            elif resolved:
                 return
+            elif not followed:
+                late = await self._doubts.late_result(settled) if settled.result == "unknown" else ""
+                if late in ("deferred", "withheld", "failed"):
+                    continue
+                if late == "sent" or not (forced := await self._look_again(settled, approved.command)):
+                    return
 
     async def read_back(self, case_id: str) -> SentMessage:
+        """Finding the mail also ends a doubt about it."""
         case = await self._journal.load(case_id)
         command = case.command if case else None
         attempts = [s for s in case.all(Settled) if s.result in ("sent", "unknown")] if case else []
-        if command and attempts:
-            source, mime = "sent_mailbox", await self._find(command)
+        if case and command and attempts:
+            source, mime = "sent_mailbox", await self._doubts.find(command)
+            if mime and case.state == "delivery_unknown":
+                doubt = attempts[-1]
+                with in_trace(doubt.traceparent), suppress(Later):
+                    approved = Approved(case_id, doubt.round, command)
+                    await self._attempt(approved, doubt.attempt + 1, FOUND, History())
             if copy := not mime and next((s.own_copy for s in reversed(attempts) if s.own_copy), ""):
                 source, mime = "own_copy", await self._files.get(case_id, copy)
             if mime:
@@ -77,8 +122,41 @@ class Delivery:
             "no_message", "No copy of a sent message was found." if attempts else "Nothing was sent."
         )
 
-    async def _attempt(self, approved: Approved, attempt: int, forced: AttemptResult | None) -> Settled:
-        case, round, command, _ = approved
+    async def _look_again(self, settled: Settled, command: Command) -> AttemptResult | None:
+        """How the sent mailbox ends an attempt that waits for a person. Raises `Later` while it still may."""
+        if settled.result == "unknown" and await self._doubts.find(command):
+            return FOUND
+        restored_at = None if settled.code in WITHDRAWALS else await self._lost_replies.restored_at()
+        doubtful = settled.result == "unknown" or settled.code == MAYBE_ANSWERED
+        if restored_at and (doubtful or settled.at < restored_at):
+            finding = await self._lost_replies.search(settled.case, restored_at)
+            if finding.reply:
+                own = settled.result == "unknown" and finding.reply == command.message_id
+                return FOUND if own else ANSWERED
+            if finding.doubt or settled.result == "unknown":
+                self._doubts.keep_looking(max(settled.at, restored_at))
+        elif doubtful:
+            self._doubts.keep_looking(settled.at)
+        return None
+
+    async def _already_out(self, approved: Approved, history: History) -> AttemptResult | None:
+        """Asks the sent mailbox before a repeat, and before any send after a restore."""
+        if doubt := history.doubt:
+            asked = any(one.attempt >= doubt.attempt for one in history.confirmed)
+            if ending := await self._doubts.before_repeat(doubt, approved.command, asked=asked):
+                return ending
+        if restored_at := await self._lost_replies.restored_at():
+            finding = await self._lost_replies.search(approved.case, restored_at)
+            if finding.reply:
+                return ANSWERED
+            if finding.doubt and not history.person_knows(restored_at):
+                return AttemptResult("withheld", MAYBE_ANSWERED, finding.doubt)
+        return None
+
+    async def _attempt(
+        self, approved: Approved, attempt: int, forced: AttemptResult | None, history: History
+    ) -> Settled:
+        case, round, command = approved.case, approved.round, approved.command
         now = event_envelope(case)
         ours = Claimed(
             **now,
@@ -90,7 +168,7 @@ class Delivery:
         claim = await self._journal.append(ours)
         if claim.nonce == ours.nonce:
             with span("send", {"henshin.attempt": attempt}, case=case) as current:
-                ending, copy = (forced, "") if forced else await self._send(claim, approved)
+                ending, copy = (forced, "") if forced else await self._send(claim, approved, history)
                 current.set_attributes({"henshin.result": ending.result, "henshin.code": ending.code})
                 settled = await self._settle(claim, ending, copy)
             if settled.result != ending.result:
@@ -101,25 +179,31 @@ class Delivery:
                         **event_envelope(case), effect="late_result", key=str(attempt), detail={**detail}
                     )
                 )
+            await self._waits.note_result(ending)
             return settled
         if earlier := await self._journal.read(Settled, case, attempt):
             return earlier
         if now["at"] < claim.deadline:
             raise Later(claim.deadline)
         return await self._settle(
-            claim, await self._reconcile(command, "The executor stopped while sending.")
+            claim, await self._doubts.reconcile(command, "The executor stopped while sending.")
         )
 
-    async def _send(self, claim: Claimed, approved: Approved) -> tuple[AttemptResult, str]:
+    async def _send(self, claim: Claimed, approved: Approved, history: History) -> tuple[AttemptResult, str]:
         """Always ends in a result: an error before DATA means that nothing was sent."""
         command, copy = approved.command, ""
         # DATA starts only in the first half of a claim, so that its answer can come before the deadline.
         last_moment = claim.at + (claim.deadline - claim.at) / 2
 
+        reserved_at: datetime | None = None
+
         async def last_look() -> AttemptResult | None:
+            nonlocal reserved_at
             try:
-                held = await self._gate.hold(claim.case, command, approved.parent)
-                return held or await self._gate.reserve(approved)
+                now = utc_now()
+                held = await self._gate.check(approved) or await self._gate.reserve(approved, now)
+                reserved_at = None if held else now
+                return held
             except BusError:
                 return INTERRUPTED
 
@@ -127,6 +211,8 @@ class Delivery:
             async with asyncio.timeout((last_moment - utc_now()).total_seconds()):
                 if held := await self._gate.first_look(approved, retry=claim.attempt > 1):
                     return held, ""
+                if out := await self._already_out(approved, history):
+                    return out, ""
                 contents = [await self._files.get(claim.case, one.file) for one in command.attachments]
                 mime = compose(command, contents, claim.at)
                 copy = await self._files.put(claim.case, mime)
@@ -138,12 +224,11 @@ class Delivery:
         else:
             ending = await self._smtp.send(command, mime, last_look, last_moment, claim.deadline)
         if ending.result == "unknown":
-            ending = await self._reconcile(command, ending.reason)
-        elif ending.result == "deferred" and ending.retry_at is None:
-            backoff = timings().send_backoff
-            delay = timedelta(seconds=backoff[min(claim.attempt, len(backoff)) - 1])
-            ending = ending._replace(retry_at=utc_now() + delay)
-        return ending, copy
+            ending = await self._doubts.reconcile(command, ending.reason)
+        elif reserved_at and ending.result != "sent":
+            with suppress(BusError):
+                await self._gate.refund(approved, reserved_at)
+        return await self._waits.with_retry_time(ending, claim), copy
 
     async def _settle(self, claim: Claimed, ending: AttemptResult, copy: str = "") -> Settled:
         event = Settled(
@@ -163,32 +248,3 @@ class Delivery:
         if settled == event:
             ATTEMPTS.labels(ending.result).inc()
         return settled
-
-    async def _wait(self, deferred: Settled, approved: Approved) -> None:
-        """Returns when the next attempt is due. While the same hold lasts, no attempt is spent on it."""
-        if await self._journal.read(Claimed, deferred.case, deferred.attempt + 1):
-            return
-        now, command = utc_now(), approved.command
-        held = await self._gate.hold(deferred.case, command, approved.parent) or self._gate.capped(approved)
-        if held and held.result == "withheld":
-            return
-        due = held.retry_at if held and held.code == deferred.code else deferred.retry_at
-        if deferred.code in ("outside_hours", "capped") and held is None:
-            return
-        if due and due > now:
-            # Waking now and then notices a withdrawal, a closed window or a changed playbook.
-            raise Later(min(due, command.window.not_after, now + timedelta(minutes=1)))
-
-    async def _reconcile(self, command: Command, doubt: str) -> AttemptResult:
-        if await self._find(command):
-            return AttemptResult("sent", "reconciled", "Sent: the mail was found in the sent mailbox.")
-        return AttemptResult(
-            "unknown", "unconfirmed", f"{doubt} It may or may not have gone out, so it is not sent again."
-        )
-
-    async def _find(self, command: Command) -> bytes | None:
-        try:
-            return await self._sent.find(command.message_id) if self._sent else None
-        except Refused as error:
-            log.warning("The sent mailbox could not be searched: %s", error)
-            return None

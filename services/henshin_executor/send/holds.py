@@ -4,18 +4,17 @@ import asyncio
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from henshin_contracts import Command, Manifest, Observed, Playbook, Refusal, Window
+from henshin_contracts import Command, Manifest, Observed, Playbook, Prepared, Refusal, Window
 from henshin_contracts.events import Result
-from henshin_contracts.transitions import WITHDRAWAL_REASONS
+from henshin_contracts.transitions import withdrawal_reason
 from henshin_executor.send.caps import HourlyCap
 from henshin_runtime.bus.connection import Bus
 from henshin_runtime.clock import utc_now
 from henshin_runtime.i18n import stored_reason
 from henshin_runtime.playbook.hours import next_open
 from henshin_runtime.playbook.store import Playbooks
+from henshin_runtime.stores.autonomy import Rights
 from henshin_runtime.stores.send_controls import StopSwitch, Suppressions
-
-RECHECK = timedelta(seconds=2)
 
 
 class AttemptResult(NamedTuple):
@@ -27,6 +26,13 @@ class AttemptResult(NamedTuple):
     retry_at: datetime | None = None
 
 
+class PolicyApproval(NamedTuple):
+    rule: str
+    right: str
+    """The key of the template's right."""
+    proposed_at: datetime
+
+
 class Approved(NamedTuple):
     """A command whose verdict has been verified."""
 
@@ -35,6 +41,20 @@ class Approved(NamedTuple):
     command: Command
     parent: str = ""
     """The manifest's case, for a member."""
+    policy: PolicyApproval | None = None
+    """Unless a person has approved the mail, or has asked since for it to be sent."""
+
+    @property
+    def cap(self) -> str:
+        return "bulk" if self.parent else "sends"
+
+
+OVERTAKEN = AttemptResult("withheld", "later_round", stored_reason("A later round has replaced this reply."))
+RIGHT_LOST = AttemptResult(
+    "withheld",
+    "right_lost",
+    stored_reason("Policy approved this reply, but has since lost the right to. A person must decide."),
+)
 
 
 def check_window(window: Window, now: datetime) -> Refusal | None:
@@ -70,16 +90,28 @@ class Gate:
         self._playbooks = playbooks
         self._switch = StopSwitch(bus)
         self._suppressions = Suppressions(bus)
-        self._replies, self._bulk = HourlyCap(bus, "sends"), HourlyCap(bus, "bulk")
+        self._rights = Rights(bus)
+        self._caps = {name: HourlyCap(bus, name) for name in ("sends", "bulk")}
         self._was_paused = False
 
     async def first_look(self, approved: Approved, *, retry: bool) -> AttemptResult | None:
-        """Spares the mail server a dialogue that would lead nowhere. Only `hold` can clear a send."""
+        """Spares the mail server a dialogue that would lead nowhere. Only `check` can clear a send."""
         command = approved.command
-        doubtful = retry or self._was_paused or by_the_clock(command, self._playbooks.current, _now())
+        doubtful = retry or self._was_paused or by_the_clock(command, self._playbooks.current, utc_now())
         if doubtful or await self._suppressed(command):
-            return await self.hold(approved.case, command, approved.parent) or self.capped(approved)
-        return self.capped(approved)
+            return await self.check(approved) or await self.capped(approved)
+        return await self.capped(approved)
+
+    async def check(self, approved: Approved) -> AttemptResult | None:
+        """Why a single mail must not go out now: any hold, or a verdict that no longer stands."""
+        held, later, right_lost = await asyncio.gather(
+            self.hold(approved.case, approved.command, approved.parent),
+            self._journal.read(Prepared, approved.case, approved.round + 1),
+            self._right_lost(approved),
+        )
+        if later:
+            return OVERTAKEN
+        return RIGHT_LOST if right_lost and not (held and held.result == "withheld") else held
 
     async def hold(self, case: str, outcome: Command | Manifest, parent: str = "") -> AttemptResult | None:
         """Why the mail must not go out now. Changes nothing."""
@@ -91,33 +123,43 @@ class Gate:
         )
         self._was_paused = paused is not None
         if seen := withdrawal or cancelled:
-            return AttemptResult("withheld", seen.effect, WITHDRAWAL_REASONS[seen.effect])
-        timed = by_the_clock(outcome, self._playbooks.current, _now())
+            return AttemptResult("withheld", seen.effect, withdrawal_reason(seen))
+        timed = by_the_clock(outcome, self._playbooks.current, utc_now())
         if timed and timed.result == "withheld":
             return timed
         if suppressed:
             return AttemptResult("withheld", "suppressed", suppressed)
         if paused:
-            return AttemptResult(
-                "deferred", "paused", f"Sending was paused by {paused.by}.", _now() + RECHECK
-            )
+            return AttemptResult("deferred", "paused", f"Sending was paused by {paused.by}.")
         return timed
 
-    def capped(self, approved: Approved) -> AttemptResult | None:
-        """Whether this process already knows that the hour's cap is used up."""
-        counter, cap = self._cap(approved)
-        return _capped(cap) if counter.full(cap, _now()) else None
+    async def capped(self, approved: Approved) -> AttemptResult | None:
+        """Whether the hour's cap is known to be used up."""
+        limit = self._limit(approved.cap)
+        return _capped(limit) if await self._caps[approved.cap].full(limit, utc_now()) else None
 
-    async def reserve(self, approved: Approved) -> AttemptResult | None:
+    async def has_room(self, cap: str) -> bool:
+        return await self._caps[cap].used(utc_now()) < self._limit(cap)
+
+    async def reserve(self, approved: Approved, now: datetime) -> AttemptResult | None:
         """Takes one send from the hour's cap, or says when to come back."""
-        counter, cap = self._cap(approved)
-        return None if await counter.take(cap, _now()) else _capped(cap)
+        limit = self._limit(approved.cap)
+        return None if await self._caps[approved.cap].take(limit, now) else _capped(limit)
 
-    def _cap(self, approved: Approved) -> tuple[HourlyCap, int]:
+    async def refund(self, approved: Approved, reserved_at: datetime) -> None:
+        await self._caps[approved.cap].refund(reserved_at)
+
+    def _limit(self, cap: str) -> int:
         limits = self._playbooks.current.limits
-        if approved.parent:
-            return self._bulk, limits.bulk_sends_per_hour
-        return self._replies, limits.sends_per_hour
+        return limits.bulk_sends_per_hour if cap == "bulk" else limits.sends_per_hour
+
+    async def _right_lost(self, approved: Approved) -> bool:
+        policy, action = approved.policy, self._playbooks.current.actions.get(approved.command.action)
+        if policy is None or action is None or action.ask == "never":
+            return False
+        if action.ask != policy.rule:
+            return True
+        return await self._rights.lost_at(policy.right) > policy.proposed_at.timestamp()
 
     async def _cancelled(self, parent: str) -> Observed | None:
         return await self._journal.read(Observed, parent, "cancelled") if parent else None
@@ -133,10 +175,6 @@ class Gate:
         return None
 
 
-def _now() -> datetime:
-    return utc_now()
-
-
 def _capped(cap: int) -> AttemptResult:
-    next_hour = _now().replace(minute=0, second=0, microsecond=0) + timedelta(hours=1)
+    next_hour = utc_now().replace(minute=0, second=0, microsecond=0) + timedelta(hours=1)
     return AttemptResult("deferred", "capped", f"The cap of {cap:,} sends an hour is reached.", next_hour)

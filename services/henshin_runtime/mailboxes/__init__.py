@@ -27,6 +27,9 @@ class Folder(Protocol):
     async def find(self, message_id: str) -> bytes | None:
         """The mail with exactly this Message-ID."""
 
+    async def own_mail(self, case: str, mail_id: str, recipient: str) -> list[bytes]:
+        """The headers, at least, of what Henshin sent in a case or in a mail's thread. It may give more."""
+
     async def check(self) -> str:
         """Reaches the folder, changes nothing, and says what it is."""
 

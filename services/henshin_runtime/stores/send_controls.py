@@ -1,6 +1,7 @@
-"""What can hold back a mail that is already approved: the stop switch, and suppressed addresses."""
+"""What can hold back a mail that is already approved: the stop switch, a restore, suppressed addresses."""
 
 from collections.abc import AsyncIterator
+from datetime import datetime
 
 from pydantic import AwareDatetime
 
@@ -28,12 +29,33 @@ class StopSwitch:
         switch = await self._bucket.get("switch")
         return switch if switch and switch.paused else None
 
+    async def last_set(self) -> Switch | None:
+        return await self._bucket.get("switch")
+
     async def set(self, *, paused: bool, by: str) -> None:
         """A restore's pause lasts until a resume, since it also keeps policy from approving."""
         new = Switch(paused=paused, by=by, at=utc_now())
         await self._bucket.change(
             "switch", lambda old: old if paused and old and old.paused and old.by == RESTORE else new
         )
+
+
+class Restored(Message):
+    at: AwareDatetime
+
+
+class Restores:
+    """Outlasts the pause: an answered mail can arrive again at any time after a restore."""
+
+    def __init__(self, bus: Bus) -> None:
+        self._bucket = bus.bucket("controls", Restored)
+
+    async def note(self) -> None:
+        await self._bucket.put("restored", Restored(at=utc_now()))
+
+    async def latest(self) -> datetime | None:
+        restored = await self._bucket.get("restored")
+        return restored.at if restored else None
 
 
 class Suppression(Message):

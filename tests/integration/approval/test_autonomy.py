@@ -1,22 +1,29 @@
 from itertools import count
 
+import pytest
+
 from henshin_approval.verdicts import track_record
-from henshin_approval.verdicts.policy import AutonomyReset, Policy
+from henshin_approval.verdicts.policy import Policy
 from henshin_approval.verdicts.track_record import TrackRecord
 from henshin_cli.commands.replay import redeliver
 from henshin_contracts import Observed, Prepared, Reviewed, event_subject
+from henshin_contracts.requests import Resolve
 from henshin_runtime.app.service import Service, Stores
+from henshin_runtime.bus.requests import ask
 from henshin_runtime.errors import Refused
+from henshin_runtime.stores.autonomy import Setback
+from henshin_runtime.stores.send_controls import StopSwitch
 from henshin_runtime.telemetry.tracing import event_envelope
 from henshin_runtime.views.view import View
+from tests.support.decisions import decide, last, waiting
 from tests.support.harness import eventually, mail
 from tests.support.standins.slack_fixture import idle
 
 SENDERS = (f"person{number}@example.org" for number in count())
 
 
-def allow(henshin, ask):
-    henshin.edit_playbook("[actions.send_opening_hours]", f'[actions.send_opening_hours]\nask = "{ask}"')
+def allow(henshin, when):
+    henshin.edit_playbook("[actions.send_opening_hours]", f'[actions.send_opening_hours]\nask = "{when}"')
     # Two unchanged approvals reach this threshold, and one does not.
     henshin.edit_playbook(new="[autonomy]\nthreshold = 0.3\nsample = 1e-9")
 
@@ -85,7 +92,7 @@ async def test_a_lagging_view_or_an_erased_denial_never_gives_the_right_back(hen
     await henshin.give(denied, "denied")
 
     async def kept():
-        return [one async for one in henshin.bus.bucket("controls", AutonomyReset).items("setback.*")]
+        return [one async for one in henshin.bus.bucket("controls", Setback).items("setback.*")]
 
     await eventually(kept)
     await idle(henshin)
@@ -133,3 +140,38 @@ async def test_pause_holds_approved_mail_on_every_executor_until_resume(henshin,
     for case in cases:
         await henshin.reaches(case.id, "sent")
     assert sorted(one["To"] for one in outbox.messages()) == sorted(case.address for case in cases)
+
+
+@pytest.mark.parametrize("loss", ["denied", "taken_over", "complained", "playbook"])
+async def test_what_policy_approved_under_a_lost_right_goes_to_a_person(henshin, outbox, monkeypatch, loss):
+    allow(henshin, "earned")
+    await henshin.start("executor", "approval")
+    for name in ("first", "second"):
+        await henshin.give(await waiting(henshin, name))
+        await henshin.reaches(name, "sent")
+    await StopSwitch(henshin.bus).set(paused=True, by="ops")
+    held = [await decide(henshin, f"held{number}") for number in range(2)]
+    for case in held:
+        await henshin.reaches(case, "scheduled")
+    monkeypatch.setattr(track_record, "sampled", lambda *_: True)
+    await henshin.give(await waiting(henshin, "by_a_person"))
+
+    if loss == "complained":
+        await henshin.bus.journal.append(Observed(**event_envelope("first"), effect="complained"))
+        await henshin.reaches(held[0], "failed")
+    elif loss == "playbook":
+        henshin.edit_playbook('ask = "earned"', 'ask = "always"')
+        await henshin.setup()
+    else:
+        # Three unchanged of five are below the threshold.
+        for name in ("sample", "another"):
+            await henshin.give(await waiting(henshin, name), loss)
+    await StopSwitch(henshin.bus).set(paused=False, by="ops")
+    for case in held:
+        await henshin.reaches(case, "failed")
+        assert (await last(henshin, case)).code == "right_lost"
+    await henshin.reaches("by_a_person", "sent")
+    assert len(outbox.messages()) == 3
+
+    await ask(henshin.bus, Resolve(case=held[0], resolution="send_again", user="test"))
+    await henshin.reaches(held[0], "sent")

@@ -2,24 +2,26 @@ import asyncio
 from datetime import UTC, datetime, timedelta
 
 import pytest
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
 from henshin_cli.playbook.folder import read_playbook
 from henshin_contracts import (
+    Answer,
     Choice,
     Claimed,
-    Decided,
-    Deliberation,
     Mail,
+    Parked,
     Prepared,
-    Received,
     Resolved,
     Reviewed,
     Scope,
     Settled,
     Window,
+    outcome_digest,
 )
-from henshin_contracts.requests import Cancel, Resolve
-from henshin_decision_agent.decide.stamping import bounded
+from henshin_contracts.requests import Cancel, Resolve, Retry
+from henshin_executor.dispatch import FORGED
 from henshin_executor.send.caps import HourlyCap
 from henshin_executor.send.mime import compose
 from henshin_runtime.bus.requests import ask
@@ -27,10 +29,10 @@ from henshin_runtime.settings import Settings
 from henshin_runtime.signing.verdicts import Signer
 from henshin_runtime.stores.send_controls import StopSwitch, Suppressions
 from henshin_runtime.telemetry.tracing import event_envelope
+from tests.support.decisions import decide, last, waiting
 from tests.support.harness import eventually
-from tests.support.standins.smtp import HANG, SmtpServer
+from tests.support.standins.smtp import DROP, HANG, SmtpServer
 
-HOURS = Choice(action="send_opening_hours", reason="Asked.")
 DAY = timedelta(days=1)
 
 
@@ -39,25 +41,6 @@ async def smtp(henshin):
     async with SmtpServer() as server:
         henshin.env["HENSHIN_SMTP_URL"] = server.url
         yield server
-
-
-async def decide(henshin, case, choice=HOURS, mail=None, snapshot=None, **changes):
-    """Writes what ingest and the decision-agent would."""
-    now = event_envelope(case)
-    received = Received(**now, trigger=mail or Mail(reply_to=f"{case}@example.org", subject="Hours"))
-    snapshot = snapshot or read_playbook(henshin.playbook)
-    decided = bounded(choice, Deliberation(decider="rule"), received, 1, snapshot, now)
-    await henshin.bus.journal.append(received)
-    await henshin.bus.journal.append(Decided(**dict(decided) | changes))
-    return case
-
-
-async def waiting(henshin, case, **changes):
-    return await henshin.reaches(await decide(henshin, case, **changes), "awaiting_approval")
-
-
-async def last(henshin, case, kind=Settled):
-    return (await henshin.bus.journal.load(case)).latest(kind)
 
 
 async def test_each_bad_decision_is_refused_by_name_before_a_mail_server_is_touched(henshin, smtp):
@@ -259,9 +242,72 @@ async def test_mail_waits_for_sending_hours_and_is_never_sent_past_its_validity(
     henshin.edit_playbook(hours, "")
     await henshin.setup()
     await henshin.start("executor", "approval")
-    verdict = await last(henshin, "night", Reviewed)
-    # The redelivery that would come within a minute.
-    await henshin.redeliver(henshin.running[0][0], "executor-reviewed", verdict)
+    await henshin.reaches("night", "sent")
     await henshin.reaches("stale", "failed")
     assert (await last(henshin, "stale")).code == "window_closed"
     assert [mail.recipients for mail in smtp.accepted] == [("night@example.org",)]
+
+
+async def test_a_verdict_whose_key_becomes_trusted_later_does_not_send_a_closed_case(henshin, smtp):
+    await henshin.setup()
+    (trusted,) = Settings.read(henshin.env).data.glob("keys/trusted/*.pem")
+    key = trusted.read_bytes()
+    other = Ed25519PrivateKey.generate().public_key()
+    trusted.write_bytes(other.public_bytes(Encoding.PEM, PublicFormat.SubjectPublicKeyInfo))
+    await henshin.start("executor", "approval")
+    await henshin.give(await waiting(henshin, "rotated"))
+    await henshin.give(await henshin.reaches("rotated", "escalated"), "taken_over")
+    await henshin.stop("executor")
+    trusted.write_bytes(key)
+    await henshin.start("executor")
+    verdict = await henshin.bus.journal.require(Reviewed, "rotated", 1)
+    await henshin.redeliver(henshin.running[-1][0], "executor-reviewed", verdict)
+    assert not smtp.seen
+
+
+async def test_a_round_that_opens_during_the_smtp_dialogue_stops_the_mail_and_can_itself_be_sent(
+    henshin, smtp
+):
+    smtp.script("rcpt", HANG)
+    await henshin.start("executor", "approval")
+    await henshin.give(await waiting(henshin, "raced"))
+    await eventually(lambda: smtp.hanging)
+    # As a replica that lacks the key would.
+    refusal = {"round": 2, "outcome": FORGED, "expires_at": None}
+    first = await last(henshin, "raced", Prepared)
+    await henshin.bus.journal.append(
+        first.model_copy(update=refusal | {"digest": outcome_digest("raced", 2, FORGED)})
+    )
+    smtp.release()
+    assert (await eventually(lambda: last(henshin, "raced"))).code == "later_round"
+    await henshin.give(await henshin.reaches("raced", "escalated"), "edited", answer=Answer(text="By hand."))
+    await henshin.give(await henshin.reaches("raced", "awaiting_approval", round=3))
+    await henshin.reaches("raced", "sent")
+    assert [mail.message["X-Henshin-Template"] for mail in smtp.accepted] == ["by_hand"]
+
+
+async def test_a_case_that_was_closed_by_giving_up_a_parked_message_is_never_sent(henshin, smtp):
+    await henshin.start("executor", "approval")
+    await StopSwitch(henshin.bus).set(paused=True, by="ops")
+    await henshin.give(await waiting(henshin, "givenup"))
+    await henshin.reaches("givenup", "scheduled")
+    where = {"consumer": "executor-resolved", "sequence": 1, "subject": "x.resolved.givenup.1"}
+    await henshin.bus.journal.append(Parked(**event_envelope("givenup"), **where, reason="It broke."))
+    await ask(henshin.bus, Retry(case="givenup", user="test", dismiss=True))
+    await StopSwitch(henshin.bus).set(paused=False, by="ops")
+    await eventually(lambda: henshin.bus.journal.read(Settled, "givenup", 2))
+    await henshin.reaches("givenup", "closed")
+    assert not smtp.accepted
+
+
+async def test_only_mail_that_may_have_gone_out_counts_against_the_cap(henshin, smtp):
+    henshin.edit_playbook("sends_per_hour = 5000", "sends_per_hour = 2")
+    henshin.use_timings(send_backoff=(0.01,))
+    henshin.clock.ahead = timedelta(minutes=60 - datetime.now(UTC).minute)
+    smtp.script("end", "554 5.7.1 Spam", *["451 4.3.0 Try later"] * 4, None, DROP)
+    await henshin.start("executor", "approval")
+    ends = {"refused": "failed", "put_off": "sent", "doubt": "delivery_unknown", "over": "scheduled"}
+    for case, state in ends.items():
+        await henshin.give(await waiting(henshin, case))
+        await henshin.reaches(case, state)
+    assert (await last(henshin, "over")).code == "capped"

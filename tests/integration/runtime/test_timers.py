@@ -6,7 +6,7 @@ from henshin_runtime.clock import utc_now
 from henshin_runtime.errors import Later
 from henshin_runtime.timers.store import TimerStore
 from tests.support.harness import eventually
-from tests.support.probe import application_with, probe, receive
+from tests.support.probe import application_with, probe, receive, timers_are
 
 HOUR = timedelta(hours=1)
 
@@ -22,26 +22,18 @@ def sleeper(woken, calls=None):
     return handler
 
 
-async def timers_are(henshin, count):
-    async def stored():
-        info = await TimerStore(henshin.bus, "notifier").stream.api("STREAM.INFO")
-        return info["state"]["messages"] == count
-
-    await eventually(stored)
-
-
 async def test_a_wait_is_acknowledged_survives_a_restart_and_follows_the_clock(henshin):
     woken, calls = [], []
     await probe(henshin, sleeper(woken, calls))
     await receive(henshin, "c1")
-    await timers_are(henshin, 1)
+    await timers_are(henshin, "notifier", 1)
     await henshin.stop()
     info = await henshin.bus.journal.stream.api("CONSUMER.INFO", of="notifier-received")
     assert info["num_ack_pending"] == 0
 
     await probe(henshin, sleeper(woken, calls))
     henshin.clock.ahead = HOUR
-    await timers_are(henshin, 0)
+    await timers_are(henshin, "notifier", 0)
     assert (woken, calls) == (["c1"], ["c1", "c1"])
 
 
@@ -50,12 +42,12 @@ async def test_replicas_fire_each_timer_once_whoever_set_it(henshin):
     await probe(henshin, sleeper(woken))
     for case in cases:
         await receive(henshin, case)
-    await timers_are(henshin, 30)
+    await timers_are(henshin, "notifier", 30)
     await henshin.stop()
     for _ in range(2):
         await henshin.run(application_with(henshin, sleeper(woken), replica=True))
     henshin.clock.ahead = HOUR
-    await timers_are(henshin, 0)
+    await timers_are(henshin, "notifier", 0)
     assert sorted(woken) == cases
 
 
@@ -74,9 +66,9 @@ async def test_a_met_condition_wakes_only_those_that_wait_for_it(henshin):
     service.timers.conditions["door"] = is_open
     for case in ("a", "b"):
         await receive(henshin, case)
-    await timers_are(henshin, 2)
+    await timers_are(henshin, "notifier", 2)
     opened.add("b")
-    await timers_are(henshin, 1)
+    await timers_are(henshin, "notifier", 1)
     assert sorted(calls) == ["a", "b", "b"]
 
 
@@ -91,7 +83,7 @@ async def test_a_timer_whose_process_stopped_in_the_handler_fires_again(henshin)
 
     await probe(henshin, hangs)
     await receive(henshin, "c1")
-    await timers_are(henshin, 1)
+    await timers_are(henshin, "notifier", 1)
     henshin.clock.ahead = HOUR
     await started.wait()
     await henshin.stop()
@@ -110,9 +102,9 @@ async def test_a_handler_that_fails_after_its_wait_is_retried_and_parked(henshin
 
     await probe(henshin, fails)
     await receive(henshin, "c1")
-    await timers_are(henshin, 1)
+    await timers_are(henshin, "notifier", 1)
     henshin.clock.ahead = HOUR
-    await timers_are(henshin, 0)
+    await timers_are(henshin, "notifier", 0)
     parked = await henshin.bus.journal.read(Parked, "c1", "notifier-received-1-1")
     assert (parked.reason, len(failures)) == ("ValueError: it broke", 3)
 

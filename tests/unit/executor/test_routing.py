@@ -58,6 +58,11 @@ def step(outcome, verdict, facts):
         ("mail", "approved", "claimed", "withhold"),
         ("mail", "approved", "signed other_text claimed", "withhold"),
         ("mail", "edited", "claimed later_round", "nothing"),
+        ("mail", "approved", "signed later_round", "nothing"),
+        ("mail", "approved", "signed claimed later_round", "nothing"),
+        ("manifest", "approved", "signed later_round", "nothing"),
+        ("mail", "edited", "signed later_round", "nothing"),
+        ("mail", "approved", "signed erased", "nothing"),
         ("manifest", "approved", "claimed", "halt_manifest"),
         ("escalation", "edited", "claimed", "nothing"),
     ],
@@ -66,8 +71,10 @@ def test_what_follows_a_verdict(outcome, verdict, facts, expected):
     assert step(outcome, verdict, facts.split()) == expected
 
 
-def test_only_a_signed_approval_of_that_very_text_sends():
+def test_only_a_signed_approval_of_that_very_text_in_the_latest_round_sends():
     names = (*Facts._fields, "other_text")
     for outcome, verdict, *held in product(OUTCOMES, get_args(Verdict), *(("", name) for name in names)):
         if step(outcome, verdict, held) in ("send", "send_manifest"):
             assert (verdict, "signed" in held, "other_text" in held) == ("approved", True, False)
+        if "later_round" in held or "erased" in held:
+            assert step(outcome, verdict, held) == "nothing"

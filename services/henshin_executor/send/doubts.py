@@ -1,0 +1,85 @@
+"""Settles a doubtful delivery by what the sent mailbox and a late result show."""
+
+import asyncio
+from collections.abc import Awaitable
+from datetime import datetime, timedelta
+from typing import TypeVar
+
+from henshin_contracts import Command, Observed, Settled
+from henshin_executor.send.holds import AttemptResult
+from henshin_runtime.bus.journal import Journal
+from henshin_runtime.clock import timings, utc_now
+from henshin_runtime.errors import Later, Refused
+from henshin_runtime.i18n import stored_reason
+from henshin_runtime.mailboxes import Folder
+from henshin_runtime.telemetry.logs import log
+
+T = TypeVar("T")
+
+FOUND = AttemptResult("sent", "reconciled", "Sent: the mail was found in the sent mailbox.")
+_ACCEPTED_LATE = AttemptResult("sent", "late", "The mail server accepted it, late.")
+_REFUSED_LATE = AttemptResult("failed", "smtp_refused", stored_reason("The mail server refused it, late."))
+_KEEP_LOOKING = timedelta(days=1)
+
+
+def next_look(since: datetime) -> Later:
+    """Often at first, since a slow delivery mostly shows within seconds."""
+    return Later(min(max((utc_now() - since).total_seconds() / 4, 2), 600))
+
+
+async def in_time(search: Awaitable[T]) -> T:
+    """A search runs inside a claim, and must leave time for the send."""
+    try:
+        async with asyncio.timeout(timings().claim / 4):
+            return await search
+    except TimeoutError:
+        raise Refused("mailbox_down", "The sent mailbox did not answer in time.") from None
+
+
+class Doubts:
+    def __init__(self, journal: Journal, sent: Folder | None) -> None:
+        self._journal, self._sent = journal, sent
+
+    async def find(self, command: Command) -> bytes | None:
+        """None also where the sent mailbox cannot be read."""
+        try:
+            return await in_time(self._sent.find(command.message_id)) if self._sent else None
+        except Refused as error:
+            log.warning("The sent mailbox could not be searched: %s", error)
+            return None
+
+    async def reconcile(self, command: Command, doubt: str) -> AttemptResult:
+        if await self.find(command):
+            return FOUND
+        return AttemptResult(
+            "unknown", "unconfirmed", f"{doubt} It may or may not have gone out, so it is not sent again."
+        )
+
+    async def late_result(self, doubt: Settled) -> str:
+        """What the executor that outlived its claim knew, if it has said."""
+        late = await self._journal.read(Observed, doubt.case, f"late_result-{doubt.attempt}")
+        return str(late.detail.get("result", "")) if late else ""
+
+    def keep_looking(self, since: datetime) -> None:
+        """Raises `Later` while another look is worth it."""
+        if self._sent and utc_now() < since + _KEEP_LOOKING:
+            raise next_look(since)
+
+    async def before_repeat(self, doubt: Settled, command: Command, *, asked: bool) -> AttemptResult | None:
+        """Why the mail in doubt is not sent again after all. `asked` says that a person wants it sent."""
+        late = await self.late_result(doubt)
+        if late == "sent":
+            return _ACCEPTED_LATE
+        if late == "failed" and not asked:
+            return _REFUSED_LATE
+        try:
+            return FOUND if self._sent and await in_time(self._sent.find(command.message_id)) else None
+        except Refused as refused:
+            if late or doubt.code == "unchecked":
+                return None
+            reason = stored_reason(
+                "Not sent again, since the sent mailbox could not be checked first. "
+                "To send it all the same, ask once more. {reason}",
+                reason=refused.reason,
+            )
+            return AttemptResult("unknown", "unchecked", reason)

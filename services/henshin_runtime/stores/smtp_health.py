@@ -1,0 +1,126 @@
+"""Whether the SMTP server takes mail. The executor writes it; anybody may look, and ask for a try now."""
+
+import asyncio
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+
+from pydantic import AwareDatetime
+
+from henshin_contracts import Settled
+from henshin_contracts.message import Message
+from henshin_runtime.bus.connection import Bus
+from henshin_runtime.clock import timings, utc_now
+from henshin_runtime.stores.send_controls import StopSwitch
+
+# Past its time by this much, an outage has no mail that waits for it, and nothing says that it lasts.
+_ABANDONED = timedelta(minutes=2)
+
+
+class SmtpOutage(Message):
+    """Only names the attempt that holds the server's words, since they may quote an address."""
+
+    since: AwareDatetime
+    failed_at: AwareDatetime
+    retry_at: AwareDatetime
+    tries: int
+    code: str
+    case: str
+    attempt: int
+    requests: str
+    """As `SmtpHealth.requests` was at the last failure."""
+
+
+class _Health(Message):
+    outage: SmtpOutage | None = None
+    recovered_at: AwareDatetime | None = None
+
+
+class _TryNow(Message):
+    at: AwareDatetime
+
+
+def backoff(tries: int, steps: Sequence[float]) -> timedelta:
+    return timedelta(seconds=steps[min(tries, len(steps)) - 1])
+
+
+class SmtpHealth:
+    def __init__(self, bus: Bus) -> None:
+        self._journal = bus.journal
+        self._health = bus.bucket("cursors", _Health)
+        self._requests = bus.bucket("controls", _TryNow)
+        self._switch = StopSwitch(bus)
+
+    async def outage(self) -> SmtpOutage | None:
+        """None while the server works, as far as is known."""
+        return _lasting(await self._health.get("smtp"), utc_now())
+
+    async def reason(self, outage: SmtpOutage) -> str:
+        """What the last try ended with, as a stored reason. Empty once that case is erased."""
+        settled = await self._journal.read(Settled, outage.case, outage.attempt)
+        return settled.reason if settled else ""
+
+    async def try_now(self) -> None:
+        """Wakes the mail that waits for the server."""
+        await self._requests.put("smtp-try-now", _TryNow(at=utc_now()))
+
+    async def requests(self) -> str:
+        """Changes with each request to try now, whatever the asker's clock says. A resume is one."""
+        return "-".join(str(at.timestamp()) for at in await self._request_times())
+
+    async def worth_trying(self, outage: SmtpOutage | None) -> bool:
+        return outage is None or outage.retry_at <= utc_now() or await self.requests() != outage.requests
+
+    async def news_since(self, moment: datetime) -> bool:
+        """Whether the server has come back since then, or somebody has asked for a try."""
+        health = await self._health.get("smtp")
+        times = (health.recovered_at if health else None, *await self._request_times())
+        return any(at and moment < at <= utc_now() for at in times)
+
+    async def _request_times(self) -> list[datetime]:
+        found = await asyncio.gather(self._requests.get("smtp-try-now"), self._switch.last_set())
+        return [one.at for one in found if one]
+
+    async def note_failure(self, code: str, case: str, attempt: int) -> datetime:
+        """Returns when to try again. Failures before that time do not lengthen the wait."""
+        requests, now, steps = await self.requests(), utc_now(), timings().send_backoff
+
+        def rule(health: _Health | None) -> _Health:
+            old = _lasting(health, now)
+            early = old if old and now < old.retry_at else None
+            tries = (old.tries if old else 0) + (early is None)
+            outage = SmtpOutage(
+                since=old.since if old else now,
+                failed_at=now,
+                retry_at=early.retry_at if early else now + backoff(tries, steps),
+                tries=tries,
+                code=code,
+                case=case,
+                attempt=attempt,
+                requests=requests,
+            )
+            return _Health(outage=outage, recovered_at=health.recovered_at if health else None)
+
+        noted = await self._health.change("smtp", rule)
+        assert noted and noted.outage
+        return noted.outage.retry_at
+
+    async def note_answer(self) -> None:
+        """The server has taken a mail or refused one for good, so it works."""
+        await self._health.change(
+            "smtp", lambda old: _Health(recovered_at=utc_now()) if old and old.outage else None
+        )
+
+
+def _lasting(health: _Health | None, now: datetime) -> SmtpOutage | None:
+    outage = health.outage if health else None
+    return outage if outage and now < outage.retry_at + _ABANDONED else None
+
+
+async def next_try(bus: Bus, deferred: Settled) -> datetime | None:
+    """When a held mail is tried next. Where many wait for one thing, only the first learn each new time."""
+    now = utc_now()
+    if deferred.code == "capped":
+        return now.replace(minute=0, second=0, microsecond=0) + timedelta(hours=1)
+    outage = await SmtpHealth(bus).outage() if deferred.code.startswith("smtp_") else None
+    at = outage.retry_at if outage else deferred.retry_at
+    return at if at and at > now and deferred.code != "paused" else None
