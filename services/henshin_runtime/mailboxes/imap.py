@@ -153,6 +153,17 @@ class Imap:
 
         return await self._session.run(work)
 
+    async def own_mail(self, case: str, mail_id: str, recipient: str) -> list[bytes]:
+        def work(client: Client) -> list[bytes]:
+            self._open(client)
+            uids = set(client.search(["HEADER", "Message-ID", f"henshin.{case}."]))
+            # Some providers match only whole ids. Our headers carry none outside printable ASCII.
+            if mail_id and mail_id.isascii() and mail_id.isprintable():
+                uids.update(client.search(["HEADER", "References", mail_id]))
+            return list(self._contents(client, sorted(uids), "BODY.PEEK[HEADER]").values())
+
+        return await self._session.run(work)
+
     async def file(self, message_id: str, mime: bytes, at: datetime) -> None:
         """Adds the mail, unless the folder has it."""
 
