@@ -7,6 +7,7 @@ from henshin_approval.verdicts.recorder import VerdictRecorder
 from henshin_contracts import Case, Unreadable
 from henshin_contracts.transitions import withdrawal_reason
 from henshin_runtime.clock import unix_time
+from henshin_runtime.errors import Refused
 from henshin_runtime.views.view import View
 
 
@@ -37,7 +38,11 @@ class Expiry:
             if case is None or case.open_round is None or view.behind:
                 continue
             # A slot that holds something unreadable is parked by the executor, and must not stop the rest.
-            with suppress(Unreadable):
+            with suppress(Unreadable, Refused):
+                # Just after a restore, the view may still hold rounds that the journal does not.
+                case = await recorder.load(case.id)
+                if case.open_round is None:
+                    continue
                 if case.withdrawal:
                     await recorder.by_system(
                         case.open_round, "superseded", withdrawal_reason(case.withdrawal)

@@ -43,10 +43,13 @@ class Doubts:
     async def find(self, command: Command) -> bytes | None:
         """None also where the sent mailbox cannot be read."""
         try:
-            return await in_time(self._sent.find(command.message_id)) if self._sent else None
+            return await self._search(command)
         except Refused as error:
             log.warning("The sent mailbox could not be searched: %s", error)
             return None
+
+    async def _search(self, command: Command) -> bytes | None:
+        return await in_time(self._sent.find(command.message_id)) if self._sent else None
 
     async def reconcile(self, command: Command, doubt: str) -> AttemptResult:
         if await self.find(command):
@@ -73,7 +76,7 @@ class Doubts:
         if late == "failed" and not asked:
             return _REFUSED_LATE
         try:
-            return FOUND if self._sent and await in_time(self._sent.find(command.message_id)) else None
+            return FOUND if await self._search(command) else None
         except Refused as refused:
             if late or doubt.code == "unchecked":
                 return None

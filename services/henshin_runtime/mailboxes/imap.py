@@ -160,7 +160,7 @@ class Imap:
             # Some providers match only whole ids. Our headers carry none outside printable ASCII.
             if mail_id and mail_id.isascii() and mail_id.isprintable():
                 uids.update(client.search(["HEADER", "References", mail_id]))
-            return list(self._contents(client, sorted(uids), "BODY.PEEK[HEADER]").values())
+            return list(contents(client, sorted(uids), "BODY.PEEK[HEADER]").values())
 
         return await self._session.run(work)
 
