@@ -7,7 +7,7 @@ from typing import Protocol
 from henshin_runtime.bus.connection import Bus
 from henshin_runtime.errors import Misconfigured
 from henshin_runtime.mailboxes.imap import Imap
-from henshin_runtime.mailboxes.mailpit import Mailpit
+from henshin_runtime.mailboxes.mailpit_search import SearchableMailpit
 from henshin_runtime.mailboxes.oauth import Tokens
 from henshin_runtime.mailboxes.servers import read_server
 from henshin_runtime.settings import Environment, Settings
@@ -51,7 +51,7 @@ def _folder(environment: Environment, setting: str, option: str, *, default: str
     if server.scheme.startswith("mailpit"):
         if server.options:
             raise Misconfigured(f"{setting} is not valid: ?{option}= is for IMAP only.")
-        return Mailpit(server)
+        return SearchableMailpit(server)
     if server.options.get("copy", "yes") not in ("yes", "no"):
         raise Misconfigured(f"{setting} is not valid: write ?copy=yes or ?copy=no.")
     return Imap(server, Tokens(Settings.read(environment).data, setting), folder=server.path or default)

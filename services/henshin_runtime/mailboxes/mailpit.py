@@ -68,13 +68,6 @@ class Mailpit:
         exact = next((mail for mail in found if mail["MessageID"] == bare), None)
         return await self._raw(exact["ID"]) if exact else None
 
-    async def own_mail(self, case: str, mail_id: str, recipient: str) -> list[bytes]:
-        """Mailpit cannot search References, so the latest mails to the recipient stand in for the thread."""
-        found = await self._list("/search", query=f'message-id:"henshin.{case}."')
-        if mail_id and recipient and '"' not in recipient:
-            found += await self._list("/search", query=f'to:"{recipient}" message-id:"henshin."', limit=20)
-        return [raw for one in found if (raw := await self._raw(one["ID"]))]
-
     async def _arrivals(self, floor: datetime | None) -> dict[str, datetime]:
         """Pages go newest first. New mail shifts them, which repeats entries but skips none."""
         arrivals: dict[str, datetime] = {}
