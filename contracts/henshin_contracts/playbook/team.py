@@ -1,7 +1,7 @@
 """The team: its mailbox, hours, limits and approvers."""
 
 from datetime import date, time
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -86,5 +86,6 @@ class Autonomy(Section):
 class Approver(Section):
     name: str = ""
     slack: str = Field(default="", description="Slack member id, such as U012AB3CD")
-    language: Language | None = None
+    # The released form stays in the schema, beside the wider one.
+    language: Literal["en", "ja"] | Language | None = None
     edits_playbook: bool = Field(default=False, description="May change the playbook's words in the console")
