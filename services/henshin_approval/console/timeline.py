@@ -27,7 +27,7 @@ from henshin_contracts import (
     Settled,
     Signal,
 )
-from henshin_contracts.transitions import WITHDRAWAL_REASONS
+from henshin_contracts.transitions import WITHDRAWAL_REASONS, withdrawal_reason
 
 
 class Moment(NamedTuple):
@@ -101,7 +101,7 @@ def _told(event: Event, _: Formatter) -> tuple[str, str] | None:
 
 def effect(event: Observed, _: Formatter) -> str:
     if event.effect in WITHDRAWAL_REASONS:
-        return _.reason(event.effect, WITHDRAWAL_REASONS[event.effect])
+        return _.reason(event.effect, withdrawal_reason(event))
     if event.effect == "clicked" and event.detail.get("scanner"):
         return _("The link was opened, perhaps by a link scanner")
     if event.effect == "bounced" and event.detail.get("recipient"):

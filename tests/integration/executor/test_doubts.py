@@ -7,6 +7,7 @@ from henshin_contracts.requests import Resolve
 from henshin_runtime.bus.requests import ask
 from henshin_runtime.stores.send_controls import StopSwitch
 from henshin_runtime.telemetry.tracing import event_envelope
+from tests.support.console import Approver
 from tests.support.decisions import last, waiting
 from tests.support.harness import eventually
 from tests.support.probe import timers_are
@@ -38,11 +39,20 @@ async def test_a_mail_that_is_delivered_after_the_line_dropped_ends_as_sent(hens
     assert len(smtp.accepted) == 1
 
 
-async def test_reading_a_mail_back_ends_the_doubt_even_after_the_looking_has_stopped(henshin, smtp, outbox):
+@pytest.mark.parametrize("reader", ["trace", "console"])
+async def test_reading_a_mail_back_ends_the_doubt_after_the_looking_has_stopped(
+    henshin, smtp, outbox, reader
+):
     await in_doubt(henshin, smtp)
     henshin.clock.ahead = timedelta(days=2)
     await timers_are(henshin, "executor", 0)
     outbox.deliver(smtp.accepted[0].raw)
+    if reader == "console":
+        async with Approver(henshin) as approver:
+            await approver.sign_in()
+            page = await approver.case("doubt")
+        assert "Read back from the sent mailbox" in page.text()
+        assert "Delivery unknown" not in page.text("#standing")
     trace = await henshin.trace("doubt")
     assert (trace.message.source, trace.state) == ("sent_mailbox", "sent")
 

@@ -22,6 +22,7 @@ from henshin_contracts import Case, Command, Decided, Observed, Prepared, Settle
 from henshin_contracts.previews import ShowCustomer, ShowQuoted
 from henshin_runtime.bus.requests import ask
 from henshin_runtime.errors import Refused
+from henshin_runtime.stores.smtp_health import next_try
 
 Act = Callable[[Visit, Case], Awaitable[Response]]
 
@@ -88,6 +89,10 @@ async def show(visit: Visit, refused: Refused | None = None) -> Response:
     conversation = find_conversation(site.view.db, named.id)
     case = (conversation and not is_open(named) and site.view.case(conversation.case)) or named
     drafts, proofs = await drafts_of(visit, case), await trace(site.service.bus, named)
+    if (named.state, proofs.state) == ("delivery_unknown", "sent"):
+        # Reading the mail back has just ended the doubt.
+        return await show(visit, refused)
+    held = case.latest(Settled) if case.state == "scheduled" else None
     return await visit.render(
         "case.html",
         status_of(refused) if refused else 200,
@@ -100,6 +105,7 @@ async def show(visit: Visit, refused: Refused | None = None) -> Response:
         unsent=visit.given("unsent"),
         drafts=drafts,
         named=named,
+        next_try=await next_try(site.service.bus, held) if held else None,
         copy=next((one.own_copy for one in reversed(named.all(Settled)) if one.own_copy), ""),
         decided=Decided.model_validate(proofs.decision) if proofs.decision else None,
         timeline=timeline(named, visit.formatter),
