@@ -34,8 +34,8 @@ def restore(file: File) -> None:
     replicas = SetupSettings.read(os.environ).replicas
     doubtful = on_bus(lambda bus: backup.restore(bus, file, replicas))
     say(f"Restored, and paused. {doubtful:,} approved mails will be looked for in the sent mailbox.")
-    say("Mail that was answered after the backup waits again, and policy may approve it. Close those cases,")
-    say("and cancel any send to several people that was under way. Then run `henshin resume`.")
+    say("Mail that was answered since the backup closes as answered, or waits for a person if the sent")
+    say("mailbox cannot be read. Repeat later erasures and suppressions, then run `henshin resume`.")
 
 
 @app.command()
