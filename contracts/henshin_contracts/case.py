@@ -78,8 +78,11 @@ class Case:
 
     @property
     def mail(self) -> Mail | None:
-        received = self.latest(Received)
-        return received.trigger if received and isinstance(received.trigger, Mail) else None
+        """Its `reply_to` is the address that a person set, if one did."""
+        received, prepared = self.latest(Received), self.latest(Prepared)
+        if received is None or not isinstance(received.trigger, Mail):
+            return None
+        return received.trigger.addressed_to(prepared.recipient if prepared else "")
 
     @property
     def command(self) -> Command | None:
@@ -120,7 +123,7 @@ class Case:
         command = self.command
         sender = address = subject = language = ""
         parent = received.follow_up.parent if received and received.follow_up else None
-        match received.trigger if received else None:
+        match self.mail or (received.trigger if received else None):
             case Mail() as mail:
                 sender, address = mail.from_address, mail.reply_to
                 subject, language = mail.subject, mail.language

@@ -6,10 +6,11 @@ from typing import Annotated, ClassVar, Literal
 from pydantic import AwareDatetime, Field, StringConstraints
 
 from henshin_contracts.decisions import Choice, Deliberation, Scope, Window
+from henshin_contracts.identity import idempotency_key
 from henshin_contracts.message import CaseId, Message, Scalar
 from henshin_contracts.outcomes import Outcome
 from henshin_contracts.playbook.values import Priority
-from henshin_contracts.triggers import Attachment, FollowUp, Trigger
+from henshin_contracts.triggers import RECIPIENT_CHANGED, Attachment, FollowUp, Mail, Trigger
 
 SCHEMA_VERSION = 1
 
@@ -94,6 +95,18 @@ class Received(Event):
     @property
     def arrival(self) -> datetime:
         return self.arrived_at or self.at
+
+    def addressed_to(self, recipient: str) -> "Received":
+        """What a round works from, once a person has set who gets the reply."""
+        if not (recipient and isinstance(self.trigger, Mail)):
+            return self
+        return self.model_copy(update={"trigger": self.trigger.addressed_to(recipient)})
+
+    def decision_key(self, round: int) -> str:
+        """Covers an address that a person set, so a service that does not know of it refuses the decision."""
+        mail = self.trigger
+        changed = mail.reply_to if isinstance(mail, Mail) and RECIPIENT_CHANGED in mail.flags else ""
+        return idempotency_key(self.case, round, self.trace_id + changed)
 
 
 class Decided(RoundEvent):

@@ -6,6 +6,7 @@ from pydantic import Field
 
 from henshin_contracts.decisions import Window
 from henshin_contracts.message import Message, Scalar, canonical, digest
+from henshin_contracts.quoting import split_quote
 from henshin_contracts.triggers import Attachment
 
 
@@ -34,6 +35,11 @@ class Command(Message):
     window: Window
     idempotency_key: str
     trace_id: str
+
+    @property
+    def own_text(self) -> str:
+        """`text` without the customer's mail that it quotes."""
+        return split_quote(self.text)[0]
 
 
 class Manifest(Message):

@@ -140,6 +140,7 @@ class Proposal(Message):
     prepared: Prepared
     newer_mail: NewerMail | None = None
     newer_template: str = Field(default="", description="The template that has replaced the proposal's")
+    recalled: bool = Field(default=False, description="The sender has since asked for their mail back")
 
 
 class ShowProposal(Request[Proposal]):

@@ -21,7 +21,11 @@ UNREADABLE = {
         "If the server gives it later, it opens a case of its own."
     ),
     "no_reply_address": "The mail has no address that an answer could go to.",
+    "encrypted": "The mail is encrypted, and Henshin holds no key. Open the original in a mail client.",
 }
+ATTACHMENTS_READ, ATTACHMENTS_UNREAD = "attachments_read", "attachments_unread"
+RECIPIENT_CHANGED = "recipient_changed"
+REACTION, RECALL = "reaction", "recall"
 
 
 class Attachment(Message):
@@ -29,6 +33,27 @@ class Attachment(Message):
     content_type: str = "application/octet-stream"
     size: int = 0
     file: str = Field(default="", description="Digest of the content among the case's files")
+    text_file: str = Field(default="", description="Digest of the text read from it, among the case's files")
+    unread: str = Field(default="", description="Why some or all of it was not read, such as `password`")
+    decoration: bool = Field(default=False, description="A logo or a digital signature: nothing to read")
+    pages: int = Field(default=0, description="How many pages can be previewed; 1 for an image")
+    scanned: tuple[int, ...] = Field(default=(), description="The pages, from 1, that are only a picture")
+
+
+class Notice(Message):
+    """What a person's mail client wrote about another mail."""
+
+    kind: str = Field(description="`reaction` or `recall`")
+    text: str = Field(default="", description="The emoji, or the subject of the recalled mail")
+
+
+class Forward(Message):
+    """A colleague passed the mail on. From is theirs; `reply_to` and `text` are the customer's."""
+
+    name: str = Field(default="", description="The customer's")
+    subject: str = Field(default="", description="The customer's")
+    words: str = Field(default="", description="The colleague's own. They reach no customer and no model")
+    authenticated: bool = Field(default=False, description="Only then do the words become a note")
 
 
 class Mail(Message):
@@ -49,6 +74,16 @@ class Mail(Message):
     permanent: bool | None = None
     flags: tuple[str, ...] = ()
     original: str = Field(default="", description="Digest of the raw bytes among the case's files")
+    notice: Notice | None = None
+    forward: Forward | None = None
+    attachment_words: str = Field(default="", description="The attachments' first distinct words, for search")
+
+    def addressed_to(self, recipient: str) -> "Mail":
+        """The mail as it counts once a person has set who gets the reply."""
+        if not recipient:
+            return self
+        kept = (flag for flag in self.flags if flag not in ("no_reply_address", RECIPIENT_CHANGED))
+        return self.model_copy(update={"reply_to": recipient, "flags": (*kept, RECIPIENT_CHANGED)})
 
 
 class Signal(Message):

@@ -12,6 +12,7 @@ _FROM_LINE = re.compile(r"From (?! *:)")
 _DATED = re.compile(r"From \S+ +\w{3},? .*\d\d:\d\d.*\d{4}")
 _HEADER = re.compile(r">?[!-9;-~]+[ \t]*:|>From ")
 _ESCAPED = re.compile(r"^>(>*From )")
+_BOUNCE = re.compile(rb"(?im)^Return-Path: *<>")
 _UTF_16_MBOX = tuple("\ufeffFrom ".encode(order) for order in ("utf-16-le", "utf-16-be"))
 
 
@@ -53,8 +54,9 @@ def _mails_in_file(path: Path) -> Iterator[tuple[str, bytes | str]]:
             return
         mails = _split_mbox(chain([first], lines))
         start = list(islice(mails, 2))
-        if path.suffix.lower() == ".eml" and len(start) < 2:
+        if path.suffix.lower() == ".eml" and (len(start) < 2 or _BOUNCE.search(start[0])):
             # Some programs begin a single saved mail with an mbox's line, and escape nothing.
+            # A bounce can quote such a line with the mail that it returns.
             yield str(path), path.read_bytes()
             return
         for number, mail in enumerate(chain(start, mails), 1):

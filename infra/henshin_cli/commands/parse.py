@@ -29,6 +29,7 @@ def _mailbox() -> "Mailbox":
 
 
 def _fields(mail: "Mail") -> dict[str, object]:
+    unread = [f"{one.name}: {one.unread}" for one in mail.attachments if one.unread]
     return {
         "kind": mail.kind,
         "from": mail.from_address,
@@ -40,13 +41,14 @@ def _fields(mail: "Mail") -> dict[str, object]:
         "failed_recipients": list(mail.failed_recipients),
         "permanent": mail.permanent,
         "flags": list(mail.flags),
-    }
+    } | ({"unread": unread} if unread else {})
 
 
 @app.command()
 def parse(files: Annotated[list[str], typer.Argument(metavar="FILE...")], as_json: AsJson = False) -> None:
     """Show what ingest reads in .eml files, folders or mbox files. Needs no servers."""
     from henshin_ingest.reading import read_mail
+    from henshin_ingest.reading.attachments import with_attachments_read
 
     mailbox, refused = _mailbox(), False
     for given in files:
@@ -57,7 +59,7 @@ def parse(files: Annotated[list[str], typer.Argument(metavar="FILE...")], as_jso
                 say(f"{name}: {raw}", error=True)
                 refused = True
                 continue
-            fields = {"file": name, **_fields(read_mail(raw, mailbox).mail)}
+            fields = {"file": name, **_fields(with_attachments_read(read_mail(raw, mailbox)).mail)}
             if as_json:
                 print_json(fields)
                 continue

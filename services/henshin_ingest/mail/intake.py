@@ -14,9 +14,11 @@ from henshin_contracts.requests import Accepted, StartFollowUp, Submit
 from henshin_ingest.mail.arrival import arrival_of
 from henshin_ingest.mail.bounces import Bounces
 from henshin_ingest.mail.colleague_replies import Colleagues
+from henshin_ingest.mail.notes import note_from_mail
+from henshin_ingest.mail.reader import MailReader
 from henshin_ingest.mail.rule_matches import match_rules
 from henshin_ingest.mail.threads import Handover, Threads, is_unanswered
-from henshin_ingest.reading import Reading, read_mail
+from henshin_ingest.reading import Reading
 from henshin_ingest.reading.colleagues import UNVERIFIED_COLLEAGUE, colleague_of, looks_like_colleague
 from henshin_ingest.reading.headers import Headers, without_preamble
 from henshin_runtime.bus.connection import Bus
@@ -29,9 +31,6 @@ from henshin_runtime.mailboxes.imap_fetch import FiledMail
 from henshin_runtime.playbook.store import Playbooks
 from henshin_runtime.telemetry.tracing import CASE, event_envelope, span
 
-# Up to this many bytes, reading takes too little time to be worth a thread.
-_SMALL = 16 * 1024
-
 
 class Intake:
     def __init__(self, bus: Bus, playbooks: Playbooks, sent: Folder | None = None) -> None:
@@ -43,7 +42,7 @@ class Intake:
         self._playbooks = playbooks
         self._threads = Threads(bus)
         self._bounces = Bounces(bus)
-        self._one_large_mail = asyncio.Lock()
+        self._reader = MailReader()
 
     async def submitted(self, request: Submit) -> Accepted:
         if not request.upload:
@@ -55,7 +54,8 @@ class Intake:
     async def mail(self, raw: bytes) -> Accepted:
         with span("receive mail") as current:
             playbook = self._playbooks.current
-            reading, headers = await self._read(raw), Headers(without_preamble(raw))
+            reading = await self._reader.with_attachments(await self._read(raw))
+            headers = Headers(without_preamble(raw))
             filed_at = raw.filed_at if isinstance(raw, FiledMail) else None
             mail, case = reading.mail, reading.case
             current.set_attributes({CASE: case, "henshin.kind": mail.kind})
@@ -70,12 +70,12 @@ class Intake:
                 if erased:
                     return Accepted(case=case, new=False, kind=mail.kind)
                 new = received is None
-                rules, shown_by = match_rules(playbook, mail, headers)
+                rules, shown_by = match_rules(playbook, mail, headers, reading.attached_text)
                 if received is None:
                     if mail.kind == "human" and looks_like_colleague(mail.from_address, playbook.mailbox):
                         if not colleague_of(headers, playbook.mailbox):
                             mail = mail.model_copy(update={"flags": (*mail.flags, UNVERIFIED_COLLEAGUE)})
-                        elif answer := await self.colleagues.record(headers, mail):
+                        elif not mail.forward and (answer := await self.colleagues.record(headers, mail)):
                             return Accepted(case=answer[0], new=answer[1], kind=mail.kind)
                     for content in (raw, *reading.contents):
                         await self._files.put(case, content)
@@ -84,6 +84,8 @@ class Intake:
                     new = received == event
                 with suppress(Unreadable):
                     await self._threads.advance(received)
+            if mail.forward and mail.forward.authenticated:
+                await note_from_mail(self._journal, received, mail.from_address, mail.forward.words)
             if shown_by:
                 reason = playbook.rules[shown_by].reason
                 await self._journal.append(
@@ -96,8 +98,9 @@ class Intake:
 
     async def follow_up(self, request: StartFollowUp) -> Accepted:
         parent = await self._journal.require(Received, request.parent)
-        mail = parent.trigger
-        if not isinstance(mail, Mail) or mail.kind != "human":
+        whole = await self._journal.load(request.parent)
+        mail = whole.mail if whole else None
+        if mail is None or mail.kind != "human":
             raise Refused(
                 "no_thread", "Only a case that a person's mail started has a thread to follow up in."
             )
@@ -111,7 +114,9 @@ class Intake:
             with span("receive follow-up", parent=parent.traceparent):
                 event = Received(
                     **event_envelope(case),
-                    trigger=mail.model_copy(update={"attachments": (), "original": ""}),
+                    trigger=mail.model_copy(
+                        update={"attachments": (), "attachment_words": "", "original": ""}
+                    ),
                     thread=thread,
                     mailbox=parent.mailbox,
                     last_reply=(await self._threads.handover(thread)).last_reply,
@@ -140,11 +145,7 @@ class Intake:
         )
 
     async def _read(self, raw: bytes) -> Reading:
-        mailbox = self._playbooks.current.mailbox
-        if len(raw) <= _SMALL:
-            return read_mail(raw, mailbox)
-        async with self._one_large_mail:
-            return await asyncio.to_thread(read_mail, raw, mailbox)
+        return await self._reader.read(raw, self._playbooks.current.mailbox)
 
     async def _read_sent(self, message_id: str) -> tuple[Headers, Mail] | None:
         raw = await self._sent.find(message_id) if self._sent and message_id else None

@@ -27,7 +27,9 @@ def _envelope_matches(rule: Rule, mail: Mail, headers: Headers) -> bool:
     )
 
 
-def match_rules(playbook: Playbook, mail: Mail, headers: Headers) -> tuple[RuleMatch | None, str | None]:
+def match_rules(
+    playbook: Playbook, mail: Mail, headers: Headers, attached: str = ""
+) -> tuple[RuleMatch | None, str | None]:
     """What to record with the mail, and the rule, if any, that shows this automatic mail to a person."""
     rules = {name: rule for name, rule in playbook.rules.items() if mail.kind == "human" or rule.automatic}
     names = tuple(
@@ -35,7 +37,9 @@ def match_rules(playbook: Playbook, mail: Mail, headers: Headers) -> tuple[RuleM
         for name, rule in rules.items()
         if about_envelope(rule) and _envelope_matches(rule, mail, headers)
     )
-    text = "\n".join((mail.subject, mail.text, *(attachment.name for attachment in mail.attachments)))
+    text = "\n".join(
+        (mail.subject, mail.text, attached, *(attachment.name for attachment in mail.attachments))
+    )
     # Whether a person is asked is the decision-agent's business, so other rules need no search here.
     matching = {
         name: rule

@@ -11,7 +11,7 @@ from henshin_contracts import Case, Mail, Observed, Received, Unreadable
 from henshin_contracts.events import MAIN_MAILBOX
 from henshin_contracts.identity import case_of_message_id
 from henshin_contracts.message import digest
-from henshin_contracts.triggers import UNREADABLE
+from henshin_contracts.triggers import RECALL, UNREADABLE
 from henshin_runtime.bus.connection import Bus
 from henshin_runtime.stores.thread_heads import ThreadHeads
 from henshin_runtime.subject_prefixes import without_prefixes
@@ -89,9 +89,12 @@ class Threads:
         return self._turns.setdefault(address, asyncio.Lock()) if address else asyncio.Lock()
 
     async def thread_for(self, case: str, mail: Mail, arrival: datetime, mailbox: str = MAIN_MAILBOX) -> str:
-        """A known thread, or a new one. Automatic mail can only join one, by its headers."""
+        """A known thread, or a new one. Automatic mail can only join one."""
         if mail.kind != "human":
-            joins = mail.kind == "auto_reply" and _root(mail)
+            if mail.notice and mail.notice.kind == RECALL:
+                # Outlook names the recalled mail only by its subject.
+                mail = mail.model_copy(update={"subject": mail.notice.text})
+            joins = mail.notice or (mail.kind == "auto_reply" and _root(mail))
             return await self.known(mail, arrival, mailbox) if joins else ""
         if thread := await self.known(mail, arrival, mailbox):
             return thread

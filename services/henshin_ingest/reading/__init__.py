@@ -9,20 +9,26 @@ from henshin_contracts import Mail
 from henshin_contracts.identity import case_id
 from henshin_contracts.message import digest
 from henshin_contracts.playbook import Mailbox
-from henshin_contracts.triggers import Attachment, MailKind
+from henshin_contracts.triggers import ATTACHMENTS_UNREAD, Attachment, Forward, MailKind
 from henshin_ingest.reading import parts, reports
+from henshin_ingest.reading.banners import without_banners, without_tag
+from henshin_ingest.reading.colleagues import colleague_of
 from henshin_ingest.reading.decoding import clean
+from henshin_ingest.reading.forwards import forwarded, may_be_colleague
 from henshin_ingest.reading.headers import Headers, without_preamble
 from henshin_ingest.reading.kinds import kind_of
 from henshin_ingest.reading.language import language_of
+from henshin_ingest.reading.notices import notice_of
 from henshin_ingest.reading.quotes import is_forward, new_text
 from henshin_ingest.reading.senders import failed_authentication, senders_of
+from henshin_ingest.reading.wrapped import contents_of
 
 log = logging.getLogger(__name__)
 
 MOST_TEXT = 50_000
 _MOST_REFERENCES = 20
 _MOST_FORWARDED = 3
+_MOST_WORDS = 4000
 _MOST_REPORT_BYTES = 100_000
 
 
@@ -32,10 +38,15 @@ class Reading(NamedTuple):
     contents: tuple[bytes, ...] = ()
     """The attachments' bytes."""
     report: reports.Report | None = None
+    files: tuple[parts.File, ...] = ()
+    attached_text: str = ""
 
 
 def read_mail(raw: bytes, mailbox: Mailbox) -> Reading:
-    """Never raises: what cannot be read is flagged, and goes to a person."""
+    """Never raises: what cannot be read is flagged, and goes to a person.
+
+    Blocks while it opens a wrapper such as winmail.dat. `with_attachments_read` is the second step.
+    """
     try:
         return _read(without_preamble(raw), digest(raw), mailbox)
     except (KeyboardInterrupt, SystemExit):
@@ -52,64 +63,86 @@ def _read(raw: bytes, original: str, mailbox: Mailbox) -> Reading:
         flag = "too_large" if len(raw) > parts.MOST_BYTES else "unreadable"
         return Reading(Mail(flags=(flag,), original=original), case_id(mailbox.address, raw))
     senders = senders_of(headers, mailbox)
+    subject = without_tag(headers.subject, mailbox.banners)
     in_reply_to = next(iter(headers.message_ids("in-reply-to")), "")
     references = headers.message_ids("references")
     try:
         if not headers.whole:
             raise parts.Unread("unreadable")
         root = parts.parse(raw)
+        body, files, leaves = contents_of(root, raw)
     except parts.Unread as unread:
         leaves, files = [], []
         body = own = parts.Body(flags=frozenset({unread.flag}))
         whole = _text(raw[headers.size :])
         substance = [_lines(raw[headers.size :])]
     else:
-        leaves, files, body = list(parts.leaves(root)), parts.files(root, raw), parts.body(root)
-        whole = body.text
-        text = new_text(whole, headers.subject, threaded=bool(in_reply_to or references))
-        own = parts.joined([body._replace(text=text), *_forwarded(leaves, headers.subject)])
-        substance = [_substance(leaf) for leaf in leaves]
+        whole = without_banners(body.text, mailbox.banners)
+        text = new_text(whole, subject, threaded=bool(in_reply_to or references))
+        own = parts.joined([body._replace(text=text), *_forwarded(leaves, subject)])
+        names = [file.name.encode() for file in parts.files(root, raw, mended=False)]
+        substance = [*names, *map(_substance, parts.leaves(root))]
 
-    kind = kind_of(headers, senders, {leaf.content_type for leaf in leaves}, whole, own.text, mailbox)
+    types = {leaf.content_type for leaf in leaves}
+    kind = kind_of(headers, senders, types, whole, own.text, mailbox)
+    notice = None
+    if kind in ("human", "auto_reply"):
+        dispositions = {parts.header(leaf, "content-disposition").lower() for leaf in leaves}
+        notice = notice_of(subject, own.text, types, dispositions)
+    if notice:
+        kind, files = "auto_reply", []
     report = _report(kind, headers, whole, leaves, raw)
     if report and not report.failures:
         kind, report = "auto_reply", None
-    text = own.text[:MOST_TEXT]
     human = kind == "human"
+    reply_to, forward = senders.reply_to, None
+    by_colleague = human and reply_to == senders.author.address and may_be_colleague(reply_to, mailbox)
+    if passed_on := forwarded(subject, whole, files, mailbox) if by_colleague else None:
+        reply_to, own = passed_on.customer.address, own._replace(text=passed_on.text)
+        forward = Forward(
+            name=passed_on.customer.name,
+            subject=passed_on.subject[:1000],
+            words=passed_on.words[:_MOST_WORDS],
+            authenticated=bool(colleague_of(headers, mailbox)),
+        )
+    text = own.text[:MOST_TEXT]
     found = {
         "garbled": any("\ufffd" in one for one in (text, headers.subject, *(file.name for file in files)))
         or any(parts.content(leaf) is None for leaf in leaves),
         "truncated": len(own.text) > MOST_TEXT,
-        "no_reply_address": human and not senders.reply_to,
+        "no_reply_address": human and not reply_to,
         "reply_to_differs": human and senders.reply_to not in ("", senders.author.address),
-        "attachments_unread": human and any(not file.content_type.endswith("-signature") for file in files),
+        "forwarded": forward is not None,
+        ATTACHMENTS_UNREAD: human and not all(file.is_signature for file in files),
         "authentication_failed": failed_authentication(headers, mailbox),
     }
     mail = Mail(
         kind=kind,
         from_address=senders.author.address,
         from_name=senders.author.name,
-        reply_to=senders.reply_to,
-        others=senders.others,
-        subject=headers.subject,
+        reply_to=reply_to,
+        others=tuple(one for one in senders.others if one != reply_to),
+        subject=subject,
         text=text,
-        language=language_of(text, headers.subject) or mailbox.languages[0],
+        language=language_of(text, forward.subject if forward else subject) or mailbox.languages[0],
         message_id=headers.message_id,
         in_reply_to=in_reply_to,
         references=(*references[:1], *references[1:][1 - _MOST_REFERENCES :]),
         attachments=tuple(
             Attachment(name=name, content_type=content_type, size=len(content), file=digest(content))
-            for name, content_type, content in files
+            for name, content_type, content, *_ in files
         ),
         failed_recipients=report.recipients if report else (),
         permanent=report.permanent if report else None,
         flags=tuple(sorted(own.flags | {flag for flag, applies in found.items() if applies})),
         original=original,
+        notice=notice,
+        forward=forward,
     )
     # Only what every route leaves alone. Without a Message-ID, the date tells two like mails apart.
-    identity = (mail.message_id or headers["date"], mail.from_address, mail.reply_to, mail.subject)
-    case = case_id(mailbox.address, *identity, *(file.name for file in files), *substance)
-    return Reading(mail, case, tuple(file.content for file in files), report)
+    identity = (mail.message_id or headers["date"], mail.from_address, senders.reply_to, headers.subject)
+    case = case_id(mailbox.address, *identity, *substance)
+    return Reading(mail, case, tuple(file.content for file in files), report, tuple(files))
 
 
 def _forwarded(leaves: list[PyLazyMimePart], subject: str) -> list[parts.Body]:

@@ -14,6 +14,11 @@ from henshin_ingest.reading.senders import Senders, is_ours, takes_no_replies
 _DAEMON = re.compile(r"(?:^|[<\s\"])(?:mail(?:er)?[-_. ]?daemon|mail deliver\w* (?:sub)?system)\b", re.I)
 _POSTMASTER = re.compile(r"(?:^|[<\s\"])(?:post_?master|bounces?)(?:@|>|$)", re.I)
 _LIST_ROBOT = re.compile(r"-(?:admin|owner|bounces|request)@")
+_LIST_SERVER = re.compile(r"(?:majordomo|listserv|sympa|mailman)(?:-owner|-request|-bounces)?@")
+_LIST_ADMIN = re.compile(
+    r"(?:owner-(.+)|(.+?)[-+](?:admin|owners?|bounces|request|ctl|help|confirm|(?:un)?subscribe)(?:\+.*)?)@"
+)
+_SERVER_HEADERS = ("x-mlserver", "x-mailman-version", "x-beenthere", "x-ml-info", "x-list-administrivia")
 _FAILURE = re.compile(
     r"undeliver|returned mail|failure notice|non-?deliver|delivery (?:status|fail|has failed|report"
     r"|problem|error)"
@@ -100,11 +105,23 @@ def kind_of(
     ):
         return "auto_reply"
     listed = headers.has(*_LIST_HEADERS) or headers.keyword("precedence") in ("bulk", "list", "junk")
-    if listed and not senders.through_our_group:
+    if (listed and not senders.through_our_group) or _from_list_server(headers, senders, mailbox):
         return "list"
     if unattended or (is_ours(author, mailbox) and not senders.reply_to):
         return "human" if form else "auto_reply"
     return "auto_reply" if not (form or relayed) and worded(subject, new) else "human"
+
+
+def _from_list_server(headers: Headers, senders: Senders, mailbox: Mailbox) -> bool:
+    """A person called it-admin@ can write to our group, so there the address must be the group's own."""
+    author = senders.author.address
+    if _LIST_SERVER.match(author) or headers.keyword("x-list-administrivia") == "yes":
+        return True
+    admin = _LIST_ADMIN.match(author)
+    if not (admin and headers.has(*_SERVER_HEADERS, *_LIST_HEADERS)):
+        return False
+    group = f"{admin[1] or admin[2]}@{author.partition('@')[2]}"
+    return not senders.through_our_group or is_ours(group, mailbox)
 
 
 def _is_form(text: str, mailbox: Mailbox) -> bool:

@@ -15,6 +15,8 @@ _ENDLESS_TAG = re.compile(r"<[a-zA-Z][^<>]{20000}")
 _MOST_CHARACTERS = 1_000_000
 _EMBEDDED = re.compile(r";base64,[A-Za-z0-9+/=\r\n]{100,}")
 _MOST_RULES = 200
+_PROOFPOINT_END = "ZjQcmQRYFpfptBannerEnd"
+_BEFORE_BANNER = re.compile(r"(?is)\A(.*?<body[^<>]{0,2000}>)?.*")
 # The parser copies each unclosed one of these into every later paragraph. Renamed, they are plain spans.
 _FORMATTING = "(?:a|b|big|code|em|font|i|nobr|s|small|strike|strong|tt|u)"
 _FORMATTING_TAG = re.compile(rf"(</?)({_FORMATTING})(?=[\s/>])", re.I)
@@ -47,6 +49,9 @@ def visible_text(html: str, siblings: int) -> tuple[str, set[str]]:
     The mail's `siblings` HTML parts, this one among them, share one budget of work.
     """
     whole = _EMBEDDED.sub("", html)
+    # The hidden words before Proofpoint's banner are the gateway's, not the sender's.
+    if (banner := whole.find(_PROOFPOINT_END, 0, 100_000)) >= 0:
+        whole = _BEFORE_BANNER.sub(r"\1", whole[:banner], count=1) + whole[banner + len(_PROOFPOINT_END) :]
     share = math.sqrt(siblings)
     html = whole[: int(_MOST_CHARACTERS / share)]
     if beyond := next(islice(re.finditer("<", html), int(_MOST_TAGS / share), None), None):

@@ -6,12 +6,14 @@ import re
 from collections.abc import Iterator
 from email.message import Message
 from email.utils import collapse_rfc2231_value
+from functools import cache
 from itertools import islice
 from typing import NamedTuple
 
 from fast_mail_parser import MimeStructureError, ParseError, PyLazyMimePart, parse_email_tree
 
 from henshin_ingest.reading.decoding import ENCODED_WORDS, clean, decode, decode_words, header_text
+from henshin_ingest.reading.file_names import continued_name
 
 MOST_BYTES = 50 * 1024 * 1024
 MOST_PARTS = 500
@@ -19,6 +21,7 @@ MOST_LEVELS = 30
 # Of one body, quoted history included.
 MOST_CHARACTERS = 500_000
 
+_SHOWN_PICTURE = re.compile(rb"cid:([^\s\"'>)]{1,300})")
 _BOUNDARY = re.compile(rb'boundary="?([^\s";]{1,200})', re.I)
 _DELIMITER = re.compile(rb"\n--(\S{1,200})")
 # Characters that no mail client draws and that a model still reads. Flag emoji use up to seven.
@@ -39,6 +42,14 @@ class File(NamedTuple):
     name: str
     content_type: str
     content: bytes
+    charset: str = ""
+    inline: bool = False
+    """Set into the text, as a logo or a pasted screenshot is."""
+    unread: str = ""
+
+    @property
+    def is_signature(self) -> bool:
+        return self.content_type.endswith("-signature") and len(self.content) < 50_000
 
 
 def parse(raw: bytes) -> PyLazyMimePart:
@@ -152,22 +163,38 @@ def _text(part: PyLazyMimePart, root: PyLazyMimePart) -> Body:
     return Body(text.strip(), frozenset(flags))
 
 
-def files(root: PyLazyMimePart, raw: bytes) -> list[File]:
+def files(root: PyLazyMimePart, raw: bytes, *, mended: bool = True) -> list[File]:
+    """Without `mended`, names are as case ids have always had them: decoded piece by piece."""
     parts = list(leaves(root))
     names = [header_text(part.filename[:2000]) for part in parts]
     if any("\ufffd" in name for name in names):
         names = _rejoined_names(raw, names)
+
+    @cache
+    def shown() -> set[str]:
+        """The ids of the pictures that the HTML shows."""
+        pages = (content(part) or b"" for part in parts if part.content_type == "text/html")
+        return {one.decode("latin-1") for page in pages for one in _SHOWN_PICTURE.findall(page)}
+
     found: list[File] = []
     for part, name in zip(parts, names, strict=True):
         if _is_text(part, root) or part.content_type.startswith("multipart/"):
             continue
+        if mended:
+            pieces = (continued_name(header(part, one)) for one in ("content-disposition", "content-type"))
+            name = header_text(next(filter(None, pieces), "")[:2000]) or name
         kind = (
             part.content_type if re.fullmatch(r"[\w.+-]{1,30}/[\w.+-]{1,90}", part.content_type, re.A) else ""
         )
         name = re.split(r"[/\\]", name)[-1].strip(". ")
         name = name or f"attachment-{len(found) + 1}{mimetypes.guess_extension(kind) or ''}"
         name = name if len(name) <= 150 else f"{name[:130]}…{name[-19:]}"
-        found.append(File(name, kind or "application/octet-stream", content(part) or b""))
+        kind, charset = kind or "application/octet-stream", re.sub(r"[^\w-]", "", _parameter(part, "charset"))
+        shown_as = header(part, "content-id").strip("<> ")
+        inline = part.disposition == "inline" or bool(
+            shown_as and (not part.disposition or shown_as in shown())
+        )
+        found.append(File(name, kind, content(part) or b"", charset[:40], inline))
     return found
 
 

@@ -2,12 +2,14 @@
 
 import re
 
+from henshin_runtime.subject_prefixes import FORWARD, REPLY
+
 _TAG = r"(?:[\[【][^\]】]{0,40}[\]】]\s*)*"
-_REPLY = re.compile(rf"{_TAG}(?:re|aw|sv|返信|回复|答复)\s*(?:\[?\d+\]?)?\s*[:：]\s*", re.I)
-_FORWARD = re.compile(rf"{_TAG}\[?(?:fwd?|wg|tr|転送|转发)\s*[:：]|.*\(fwd\)$", re.I)
-_FORWARD_LINE = re.compile(
+_REPLY = re.compile(rf"{_TAG}(?:{REPLY})\s*(?:\[?\d+\]?)?\s*[:：]\s*", re.I)
+_FORWARD = re.compile(rf"{_TAG}\[?(?:{FORWARD})\s*[:：]|.*\(fwd\)$", re.I)
+FORWARD_LINE = re.compile(
     r"[-_= ]*(?:(?:begin )?forwarded (?:message|by .*)|転送された?メッセージ|転送メッセージ"
-    r"|転送メール)[-_=:： ]*",
+    r"|転送メール|weitergeleitete nachricht|message transféré|mensaje reenviado)[-_=:： ]*",
     re.I,
 )
 _ORIGINAL_LINE = re.compile(
@@ -24,10 +26,10 @@ _FIELDS = {
     "from": "from|差出人|送信者|送信元|von|de|от|发件人",
     "sent": "sent|送信日時|送信日|gesendet|envoyé|enviado|отправлено|发送时间",
     "date": "date|日時|日付|datum",
-    "to": "to|cc|reply-to|宛先|送信先|an|à|para|кому|收件人",
+    "to": "to|cc|reply-to|返信先|宛先|送信先|an|à|para|кому|收件人",
     "subject": "subject|件名|題名|betreff|objet|asunto|тема|主题",
 }
-_FIELD = re.compile(
+FIELD = re.compile(
     r"\*?(?:" + "|".join(f"(?P<{name}>{labels})" for name, labels in _FIELDS.items()) + r")\*? ?[:：]\*?",
     re.I,
 )
@@ -78,13 +80,13 @@ def new_text(text: str, subject: str, *, threaded: bool) -> str:
     kept: list[str] = []
     at = 0
     while at < len(lines):
-        if _FORWARD_LINE.fullmatch(bare[at]):
+        if FORWARD_LINE.fullmatch(bare[at]):
             kept += lines[at:]
             break
         if replying and _RUN_ON.match(bare[at]):
             kept += lines[at:] if _ANSWERS_BELOW.search("\n".join(kept)) else []
             break
-        if end := _header_block(bare, at) or _attribution(bare, at):
+        if end := header_block(bare, at) or _attribution(bare, at):
             introduction = " ".join(bare[at:end])
             following = next((bare[n] for n in range(end, len(bare)) if bare[n]), "")
             if _QUOTED.match(following):
@@ -107,25 +109,25 @@ def new_text(text: str, subject: str, *, threaded: bool) -> str:
 
 
 def _names(line: str, subject: str) -> bool:
-    field = _FIELD.match(line)
+    field = FIELD.match(line)
     return bool(field and field.lastgroup == "subject" and line[field.end() :].strip() == subject)
 
 
 def _another_subject(lines: list[str], subject: str) -> bool:
-    fields = filter(None, map(_FIELD.match, lines))
+    fields = filter(None, map(FIELD.match, lines))
     named = (field.string[field.end() :].strip() for field in fields if field.lastgroup == "subject")
     return any(_REPLY.sub("", one) not in subject for one in named)
 
 
-def _header_block(lines: list[str], start: int) -> int | None:
+def header_block(lines: list[str], start: int) -> int | None:
     """Where an Outlook-style copy of the earlier mail's headers ends, if one starts here."""
     announced = _ORIGINAL_LINE.fullmatch(lines[start])
-    if not (announced or _FIELD.match(lines[start])):
+    if not (announced or FIELD.match(lines[start])):
         return None
     seen: set[str | None] = set()
     end = start + 1
     for at in range(start, min(start + 14, len(lines))):
-        if field := _FIELD.match(lines[at]):
+        if field := FIELD.match(lines[at]):
             seen.add(field.lastgroup)
             end = at + 1
         elif at - end >= 2 or _QUOTED.match(lines[at]):
