@@ -1,23 +1,35 @@
 """What a playbook's files must agree on, beyond the schema of playbook.toml."""
 
+import asyncio
 from collections import Counter
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
 from pathlib import Path
 
+from henshin_cli.playbook.knowledge_files import skipped_knowledge
 from henshin_cli.playbook.toml_lines import line_of
 from henshin_contracts import ESCALATE, NO_REPLY, WRITE_REPLY, Snapshot
 from henshin_contracts.playbook import Action, template_name
+from henshin_decision_agent.assistant.meetings.calendars import read_busy
 from henshin_decision_agent.assistant.meetings.venues import by_name
 from henshin_executor.prepare.template_checks import greeting_faults, reply_faults, unwritten, variables_of
 from henshin_executor.prepare.templates import template_faults
+from henshin_runtime.clock import utc_now
 from henshin_runtime.errors import Misconfigured, Refused
 from henshin_runtime.playbook.examples import examples_in, suggestion, unknown_actions
 from henshin_runtime.playbook.hours import public_holidays
 from henshin_runtime.sources import CUSTOMERS, read_source
-from henshin_runtime.sources.csv_tables import Table, column_name
+from henshin_runtime.sources.csv_tables import WORKBOOKS, Table, column_name
 
 _OWN_VARIABLES = ("mailbox", "link", "unsubscribe")
 _ADVISED_EXAMPLES = 10
+
+
+def example_files(folder: Path) -> list[Path]:
+    """Only the first is read."""
+    found = (folder / f"examples{suffix}" for suffix in (".csv", *WORKBOOKS))
+    return [path for path in found if path.exists()]
 
 
 class Checks:
@@ -46,6 +58,10 @@ class Checks:
                 if row[source.key] and other != row:
                     where = f"{self._folder / source.csv}:{line}"
                     yield f"{where}: line {earlier} has the same {source.key}, so neither is looked up."
+        yield from skipped_knowledge(self._folder, self._playbook)
+        examples = example_files(self._folder)
+        yield from (f"{path}: it is left out, since there is {examples[0].name}." for path in examples[1:])
+        yield from self._calendars()
         counts = Counter(one.action for one in examples_in(self._files.get("examples.csv", ""), ""))
         taught = [name for name in self._playbook.menu if name != WRITE_REPLY]
         if len(taught) == 1 and max(counts[ESCALATE], counts[NO_REPLY]) < _ADVISED_EXAMPLES:
@@ -109,8 +125,21 @@ class Checks:
             except Refused as fault:
                 yield self._at(f"meetings.{name}.venues", fault.reason)
 
+    def _calendars(self) -> Iterator[str]:
+        period = utc_now(), utc_now() + timedelta(days=14)
+        for name, meeting in self._playbook.meetings.items():
+            if (self._folder / meeting.calendar).is_file():
+                zone = self._playbook.mailbox.timezone
+                try:
+                    # On a thread, since the caller may have an event loop of its own.
+                    with ThreadPoolExecutor(1) as thread:
+                        reading = read_busy(meeting.calendar, self._folder, {}, period, zone)
+                        thread.submit(asyncio.run, reading).result()
+                except Refused as fault:
+                    yield self._at(f"meetings.{name}.calendar", fault.reason)
+
     def _examples(self) -> list[str]:
-        file = str(self._folder / "examples.csv")
+        file = str(next(iter(example_files(self._folder)), ""))
         try:
             examples = examples_in(self._files.get("examples.csv", ""), file)
         except Misconfigured as fault:

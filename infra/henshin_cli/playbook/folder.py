@@ -7,11 +7,12 @@ from pathlib import Path
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from henshin_cli.playbook.checks import Checks
+from henshin_cli.playbook.checks import Checks, example_files
+from henshin_cli.playbook.knowledge_files import read_knowledge
 from henshin_cli.playbook.toml_lines import line_of
 from henshin_contracts import Playbook, Snapshot
 from henshin_runtime.errors import Misconfigured
-from henshin_runtime.sources.csv_tables import read_text
+from henshin_runtime.sources.csv_tables import read_table_text, read_text
 
 _PLAINER = {
     "extra_forbidden": "there is no such key. Check its spelling.",
@@ -28,15 +29,14 @@ def read_playbook(folder: Path) -> Snapshot:
         )
     files = {"playbook.toml": read_text(folder / "playbook.toml")}
     playbook = _parse(files["playbook.toml"], folder / "playbook.toml")
-    if (folder / "examples.csv").exists():
-        files["examples.csv"] = read_text(
-            folder / "examples.csv", playbook.examples.encoding, _EXAMPLES_ADVICE
-        )
+    for path in example_files(folder)[:1]:
+        encoding = playbook.examples.encoding
+        files["examples.csv"] = read_table_text(path, ("text", "action"), encoding, _EXAMPLES_ADVICE)
     templates = (path for path in folder.glob("templates/*/*.j2") if _in_use(path, playbook))
-    for path in sorted((*templates, *folder.glob("knowledge/**/*.md"))):
+    for path in sorted(templates):
         if not path.name.startswith("."):
             files[path.relative_to(folder).as_posix()] = read_text(path)
-    snapshot = Snapshot(files=files)
+    snapshot = Snapshot(files=files | read_knowledge(folder, playbook))
     if faults := Checks(folder, snapshot).faults():
         raise Misconfigured("\n".join(faults))
     return snapshot
