@@ -45,6 +45,11 @@ def flags(_: Translator) -> dict[str, str]:
         "no_reply_address": _("No address to answer to"),
         "reply_to_differs": _("The answer goes to another address than the sender's"),
         "attachments_unread": _("Attachments were not read"),
+        "attachments_read": _("Has attachments"),
+        "from_attachment": _("Rests on an attachment"),
+        "encrypted": _("The mail is encrypted"),
+        "forwarded": _("Forwarded by a colleague"),
+        "recipient_changed": _("A person set the recipient"),
         "authentication_failed": _("The sender may be forged"),
         "hidden_text": _("The mail had hidden text"),
         "addresses_model": _("The mail tries to instruct the model"),
@@ -58,6 +63,23 @@ def flags(_: Translator) -> dict[str, str]:
         "follow_up": _("A follow-up"),
         "unverified_colleague": _("From a colleague's address, but not authenticated"),
         "supersedes": _("Follows an unanswered mail"),
+    }
+
+
+def unread_causes(_: Translator) -> dict[str, str]:
+    return {
+        "password": _("Not read: it has a password"),
+        "encrypted": _("Not read: it is encrypted"),
+        "damaged": _("Not read: it is damaged"),
+        "unsupported": _("Not read: Henshin does not read this kind of file"),
+        "picture": _("Not read: it is a picture"),
+        "scan": _("Scanned pages were not read"),
+        "too_large": _("Not read: it is larger than 25 MB"),
+        "too_many_pages": _("Not read: it has more than 100 pages"),
+        "too_long": _("Too long to be read whole"),
+        "too_many": _("Not read: the mail has too many files"),
+        "too_slow": _("Not read: it took too long"),
+        "expands": _("Not read: it expands past the limit"),
     }
 
 

@@ -2,6 +2,7 @@ from playwright.async_api import expect
 
 from tests.support.browser import new_page, page, press, sign_in  # noqa: F401
 from tests.support.harness import eventually, mail
+from tests.support.replies import own_text
 
 LABEL = {"name": "label.txt", "mimeType": "text/plain", "buffer": b"parcel 7"}
 
@@ -122,7 +123,7 @@ async def test_typed_text_fires_no_shortcut_and_outlasts_whatever_happens(henshi
     await page.get_by_role("button", name="Preview").click()
     await page.get_by_role("button", name="Send", exact=True).click()
     (sent,) = await eventually(outbox.messages)
-    assert sent.get_body("plain").get_content().strip() == "We open at ten."
+    assert own_text(sent) == "We open at ten."
     assert [file.get_content() for file in sent.iter_attachments()] == ["parcel 7"]
 
 

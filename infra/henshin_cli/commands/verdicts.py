@@ -55,6 +55,7 @@ def answer(
     subject: Annotated[str, typer.Option(help="Needed for a mail that is no reply.")] = "",
     action: Annotated[str, typer.Option(help="An action from the playbook, instead of text.")] = "",
     argument: Annotated[list[str] | None, typer.Option(metavar="NAME=VALUE", help="For the action.")] = None,
+    quote: Annotated[bool | None, typer.Option(help="Whether to quote their mail below.")] = None,
 ) -> None:
     """Edit a reply or answer an escalation. The result then waits for approval."""
     arguments = dict(pair.partition("=")[::2] for pair in argument or ())
@@ -64,14 +65,20 @@ def answer(
         False,
         True,
         verdict="edited",
-        answer={"text": text, "subject": subject, "action": action, "arguments": arguments},
+        answer={"text": text, "subject": subject, "action": action, "arguments": arguments, "quote": quote},
     )
 
 
 @app.command()
-def revise(target: Target, note: Annotated[str, typer.Option(help="What should change.")]) -> None:
-    """Ask the model for a new proposal."""
-    _decide("", [target], False, True, verdict="revise", note=note)
+def revise(
+    target: Target,
+    note: Annotated[str, typer.Option(help="What should change.")] = "",
+    to: Annotated[str, typer.Option(metavar="ADDRESS", help="Answer this address instead.")] = "",
+) -> None:
+    """Ask the model for a new proposal, or any decider for one to another address."""
+    if note and to:
+        raise Refused("usage", "Give --to first, and then --note for the new proposal.")
+    _decide("", [target], False, True, verdict="revise", note=note, recipient=to)
 
 
 @app.command()
@@ -205,6 +212,8 @@ def proposal_text(proposal: "Proposal") -> str:
         given = "".join(f" --argument {shlex.quote(f'{n}={v}')}" for n, v in outcome.arguments.items())
         lines.append(f"Its template has been replaced by {proposal.newer_template}. To use that one:")
         lines.append(f"  henshin answer {case.id[:10]} --action {outcome.action}{given}\n")
+    if proposal.recalled:
+        lines.append("Warning: the sender has recalled their mail. It may no longer need an answer.")
     if proposal.newer_mail:
         lines.append(_newer_text(proposal.newer_mail))
     return "\n".join(lines)

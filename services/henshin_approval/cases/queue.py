@@ -39,7 +39,7 @@ def _searchable(case: Case, received: Received) -> Iterator[str]:
             yield from (mail.from_name, mail.from_address, mail.reply_to, mail.subject, mail.message_id)
             yield from mail.others
             yield from (attachment.name for attachment in mail.attachments)
-            yield mail.text[:SEARCHED_LETTERS]
+            yield from (mail.text[:SEARCHED_LETTERS], mail.attachment_words)
         case Signal() as signal:
             yield from (signal.name, signal.event_id, *map(str, signal.fields.values()))
         case Member() as member:
@@ -50,7 +50,7 @@ def _searchable(case: Case, received: Received) -> Iterator[str]:
         yield from (command.action, command.message_id)
         yield from (command.to, *command.cc, command.subject)
         yield from (attachment.name for attachment in command.attachments)
-        yield "" if command.automatic else command.text[:SEARCHED_LETTERS]
+        yield "" if command.automatic else command.own_text[:SEARCHED_LETTERS]
 
 
 class Queue:

@@ -7,6 +7,7 @@ from henshin_approval.cases.drafts import Draft
 from henshin_contracts import Answer, Case, Command, Escalation, Mail, Prepared, Reviewed
 from henshin_contracts.message import digest
 from henshin_contracts.playbook import Action
+from henshin_contracts.triggers import RECIPIENT_CHANGED
 
 
 def starting_point(case: Case) -> Answer:
@@ -16,13 +17,31 @@ def starting_point(case: Case) -> Answer:
         outcome, answer = prepared.outcome, answers.get(prepared.round)
         typed = answer if answer and answer.text else None
         if isinstance(outcome, Command):
-            text = typed.text if typed else outcome.text
+            text = typed.text if typed else outcome.own_text
             return Answer(text=text, subject=outcome.subject, cc=outcome.cc, attachments=outcome.attachments)
         if typed:
             return typed
         if not (isinstance(outcome, Escalation) and outcome.code == "expired"):
             break
     return Answer()
+
+
+def quotes_by_default(case: Case) -> bool:
+    return bool(case.mail and RECIPIENT_CHANGED not in case.mail.flags)
+
+
+def quotes(case: Case) -> bool:
+    """Whether the editor starts with the quotation on. A person's last choice holds for that recipient."""
+    last = case.latest(Reviewed)
+    chosen = last.answer.quote if last and last.answer else None
+    return quotes_by_default(case) if chosen is None else chosen
+
+
+def addresses_in(mail: Mail) -> list[str]:
+    """Those that the mail names, for a person to choose a recipient from."""
+    named = re.findall(r"[\w.+-]{1,64}@[\w-]{1,63}(?:\.[\w-]{1,63})+", mail.text[:10_000], re.ASCII)
+    found = dict.fromkeys((*map(str.lower, named), mail.from_address, *mail.others))
+    return [one for one in found if one != mail.reply_to][:10]
 
 
 def differs(draft: Draft, answer: Answer) -> bool:
@@ -57,7 +76,7 @@ def combine(text: str, addition: str) -> str:
 
 def arguments_in(mail: Mail, action: Action) -> dict[str, str]:
     """Each argument whose pattern matches one value in the mail, to fill the form with."""
-    text = unicodedata.normalize("NFKC", f"{mail.subject}\n{mail.text}")
+    text = unicodedata.normalize("NFKC", f"{mail.subject}\n{mail.text}\n{mail.attachment_words}")
     found = {
         name: {match[0] for match in re.finditer(argument.pattern, text)}
         for name, argument in action.arguments.items()

@@ -28,6 +28,9 @@ class Formatter(Translator):
     def flag(self, flag: str) -> str:
         return labels.label(labels.flags(self), flag)
 
+    def unread(self, cause: str) -> str:
+        return labels.label(labels.unread_causes(self), cause)
+
     def priorities(self) -> dict[str, str]:
         _ = self
         return {"urgent": _("Urgent"), "high": _("High"), "normal": _("Normal"), "low": _("Low")}

@@ -1,11 +1,12 @@
 """Reads a person's answer from the case page's forms."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from mimetypes import guess_type
 
 from starlette.datastructures import UploadFile
 
 from henshin_approval.console.downloads import file_name
+from henshin_approval.console.editor import quotes_by_default
 from henshin_approval.console.formatter import Formatter
 from henshin_approval.console.site import Visit
 from henshin_contracts import WRITE_REPLY, Answer, Attachment, Case, Playbook, Received, Signal
@@ -75,6 +76,12 @@ async def read_attachments(
     return tuple(attachments.values()), contents
 
 
+def _quote(given: Collection[str], case: Case) -> bool | None:
+    """None for the default, which an older executor understands too."""
+    wanted = "yes" in given
+    return wanted if given and wanted != quotes_by_default(case) else None
+
+
 def read_answer(visit: Visit, case: Case, attachments: tuple[Attachment, ...]) -> Answer:
     _ = visit.formatter
     if len(visit.text("subject")) > _LONGEST_LINE:
@@ -84,5 +91,6 @@ def read_answer(visit: Visit, case: Case, attachments: tuple[Attachment, ...]) -
         "text": visit.text("text").strip(),
         "cc": tuple(dict.fromkeys(visit.texts("cc"))),
         "attachments": attachments,
+        "quote": _quote(visit.texts("quote"), case),
     }
     return read_action(visit, case, visit.text("action")).model_copy(update=own)

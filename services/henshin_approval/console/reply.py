@@ -7,8 +7,9 @@ from henshin_approval.cases.drafts import Draft
 from henshin_approval.console import editor
 from henshin_approval.console.forms import MOST_BYTES, menu_for
 from henshin_approval.console.site import Visit
+from henshin_approval.console.thread import is_open
 from henshin_approval.conversations.actions import follow_up_actions
-from henshin_approval.conversations.warnings import newer_template
+from henshin_approval.conversations.warnings import newer_template, recalled
 from henshin_approval.verdicts.rules import may_have_gone_out
 from henshin_contracts import NO_REPLY, Case, Decided, Manifest, Prepared, Received, Settled, Signal
 from henshin_contracts.message import Scalar
@@ -72,6 +73,9 @@ async def reply_card(visit: Visit, case: Case, own: Draft | None) -> dict[str, o
         "newer": await site.recorder.newer_mail(case) if case.state in NEEDS_A_PERSON else None,
         "newer_template": newer_template(case.command, playbook) if case.open_round else "",
         "follow_ups": follow_up_actions(playbook),
+        "recalled": is_open(case) and recalled(site.view, case),
+        "named_addresses": editor.addresses_in(case.mail) if case.mail else [],
+        "quotes": editor.quotes(case),
         "edit": edit,
         "written": edit or start,
         "most_bytes": MOST_BYTES,

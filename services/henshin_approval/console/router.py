@@ -5,12 +5,14 @@ from faststream.nats import NatsRouter
 from henshin_approval.chat.assistant_client import AssistantClient
 from henshin_approval.console.pages import (
     answers,
+    attachments,
     case,
     chat,
     delivery,
     export,
     live,
     queue,
+    recipient,
     sign_in,
     statistics,
     teamwork,
@@ -37,6 +39,8 @@ def mount_console(
         case,
         verdicts,
         answers,
+        attachments,
+        recipient,
         delivery,
         teamwork,
         export,

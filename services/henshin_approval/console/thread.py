@@ -78,6 +78,10 @@ def told(entry: ConversationEntry, _: Formatter) -> str:
         case "reminder":
             causes = {"snooze": _("The snooze has ended"), "unanswered": _("The customer has not answered")}
             return causes.get(text, _("The proposal was about to expire"))
+        case "reaction":
+            return _("{who} reacted {emoji}", who=entry.by, emoji=text)
+        case "recall":
+            return _("{who} asked to recall “{subject}”", who=entry.by, subject=text)
         case "merged":
             return _("{who} merged another conversation into this one", who=who)
     return _.reason("", text)

@@ -4,6 +4,7 @@
 |---|---|
 | `mail`, `automatic` | The sender's new text. `subject` and `attachments` are set. |
 | `reply` | What went out. `by` is who approved it, or `mail:<address>` for a colleague's own client. |
+| `reaction`, `recall` | The emoji; the subject of the mail that the sender wants back |
 | `note` | The note |
 | `assigned` | The new owner, or nothing |
 | `tagged`, `untagged`, `priority` | The tags, or the priority |
@@ -37,6 +38,7 @@ from henshin_contracts import (
     Tagged,
 )
 from henshin_contracts.requests import ConversationEntry
+from henshin_contracts.triggers import Notice
 from henshin_runtime.views.answers import answered_by
 from henshin_runtime.views.view import View
 
@@ -67,7 +69,7 @@ def _of_command(kind: str, at: datetime, by: str, case: Case, command: Command) 
         kind=kind,
         at=at,
         by=by,
-        text=command.text,
+        text=command.own_text,
         case=case.id,
         subject=command.subject,
         attachments=command.attachments,
@@ -77,6 +79,8 @@ def _of_command(kind: str, at: datetime, by: str, case: Case, command: Command) 
 def event_entries(event: Event) -> Iterator[ConversationEntry]:
     entry = partial(ConversationEntry, case=event.case, at=event.at, by=getattr(event, "by", "system"))
     match event:
+        case Received(trigger=Mail(notice=Notice() as notice) as mail):
+            yield entry(kind=notice.kind, at=event.arrival, by=mail.from_address, text=notice.text)
         case Received(trigger=Mail() as mail, follow_up=None):
             yield entry(
                 kind="mail" if mail.kind == "human" else "automatic",

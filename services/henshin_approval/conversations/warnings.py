@@ -1,4 +1,4 @@
-"""What a person should know before a reply goes out: newer mail (P8), and a replaced template."""
+"""What a person should know before a reply goes out: newer mail (P8), a recall, and a replaced template."""
 
 from henshin_approval.conversations.entries import entries_of
 from henshin_approval.conversations.projection import conversation_of
@@ -6,6 +6,7 @@ from henshin_approval.conversations.rows import cases_in
 from henshin_contracts import Answer, Case, Command, Playbook, Replied
 from henshin_contracts.playbook import template_name
 from henshin_contracts.requests import NewerMail
+from henshin_contracts.triggers import RECALL
 from henshin_runtime.stores.thread_heads import ThreadHeads
 from henshin_runtime.views.view import View
 
@@ -27,6 +28,13 @@ async def newer_mail(heads: ThreadHeads, view: View, case: Case) -> NewerMail | 
         or (entry.kind == "reply" and entry.by.startswith("mail:") and entry.case in answered)
     )
     return NewerMail(id=news, entries=tuple(newer))
+
+
+def recalled(view: View, case: Case) -> bool:
+    """Whether the sender has asked for a mail back since the case's own came."""
+    cases = cases_in(view, conversation_of(view.db, case.id) or "")
+    later = (one.mail for one in cases if one.events[0].at > case.events[0].at)
+    return any(mail and mail.notice and mail.notice.kind == RECALL for mail in later)
 
 
 def newer_template(command: Command | None, playbook: Playbook) -> str:

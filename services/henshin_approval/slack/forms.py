@@ -30,12 +30,12 @@ def form(name: str, case: Case, prepared: Prepared, language: str, console_url: 
             options = [{"text": plain(text), "value": value} for value, text in choices.items()]
             element = {"type": "radio_buttons", "options": options, "initial_option": options[0]}
             blocks.append(_input("next", _("What happens to the customer's mail?"), element))
-    elif command and length(command.text) > LONGEST_INPUT:
+    elif command and length(command.own_text) > LONGEST_INPUT:
         notice = _("This reply is too long to edit in Slack.")
         return view | {"blocks": [section(markup(f"{notice} {console}"))]}
     else:
         blocks = [section(plain(case.mail.text))] if case.mail else []
-        blocks.append(_text(_("Reply"), command.text if command else ""))
+        blocks.append(_text(_("Reply"), command.own_text if command else ""))
         hint = _(
             "Your text comes back as a new card to approve. For more than 3,000 characters, use the console."
         )

@@ -7,7 +7,19 @@ from henshin_approval.conversations import warnings
 from henshin_approval.conversations.rows import with_conversation
 from henshin_approval.verdicts import rules
 from henshin_approval.verdicts.policy import Policy
-from henshin_contracts import Answer, Assigned, Case, Command, Observed, Prepared, Refusal, Resolved, Reviewed
+from henshin_approval.verdicts.recipient import new_recipient
+from henshin_contracts import (
+    Answer,
+    Assigned,
+    Case,
+    Command,
+    Observed,
+    Playbook,
+    Prepared,
+    Refusal,
+    Resolved,
+    Reviewed,
+)
 from henshin_contracts.events import Resolution, Verdict
 from henshin_contracts.requests import NewerMail, Proposal
 from henshin_runtime.bus.connection import Bus
@@ -49,10 +61,12 @@ class VerdictRecorder:
 
     async def proposal(self, name: str) -> Proposal:
         case = await self.load(name)
+        await self._view.caught_up()
         return Proposal(
             case=with_conversation(self._view.db, case.summary()),
             prepared=raise_if_refused(rules.open_round(case)),
             newer_mail=await self.newer_mail(case),
+            recalled=warnings.recalled(self._view, case),
         )
 
     async def newer_mail(self, case: Case) -> NewerMail | None:
@@ -84,6 +98,16 @@ class VerdictRecorder:
         first, ours = await self._record(prepared, verdict, by, note, answer, by_hand, seen)
         if verdict != "approved" and isinstance(prepared.outcome, Command):
             await self._policy.after_objection(prepared.outcome)
+        return raise_if_refused(first if ours else rules.already_decided(first))
+
+    async def set_recipient(
+        self, name: str, digest: str, address: str, by: str, playbook: Playbook
+    ) -> Reviewed:
+        """Has the case decided again, for another address."""
+        case = await self.load(name)
+        prepared: Prepared = raise_if_refused(rules.judge(case, digest, "revise", address, None, utc_now()))
+        recipient: str = raise_if_refused(new_recipient(case, address, playbook))
+        first, ours = await self._record(prepared, "revise", by, recipient=recipient)
         return raise_if_refused(first if ours else rules.already_decided(first))
 
     async def by_policy(self, prepared: Prepared, rule: str) -> None:
@@ -152,7 +176,10 @@ class VerdictRecorder:
         answer: Answer | None = None,
         by_hand: bool = False,
         seen: str = "",
+        recipient: str = "",
     ) -> tuple[Reviewed, bool]:
+        # An older executor would prepare the next round for the mail's own address. This fails its check.
+        recipient = recipient or (prepared.recipient if verdict in ("edited", "revise") else "")
         # Which person it was is in the journal, where erasure and retention reach it.
         about = {"henshin.verdict": verdict, "henshin.verdict.from": by.partition(":")[0]}
         with span("verdict", about, parent=prepared.traceparent, case=prepared.case):
@@ -166,6 +193,7 @@ class VerdictRecorder:
                     note=note,
                     answer=answer if verdict == "edited" else None,
                     by_hand=by_hand and verdict == "denied",
+                    recipient=recipient,
                     seen=seen,
                 )
             )

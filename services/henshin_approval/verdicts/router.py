@@ -24,6 +24,11 @@ def verdicts_router(service: Service, recorder: VerdictRecorder) -> NatsRouter:
 
     @router.subscriber(**service.answers(GiveVerdict))
     async def verdict(request: GiveVerdict) -> Reviewed:
+        if request.recipient and request.verdict == "revise":
+            playbook = service.playbooks.current
+            return await recorder.set_recipient(
+                request.case, request.digest, request.recipient, f"cli:{request.user}", playbook
+            )
         return await recorder.give(
             request.case,
             request.digest,

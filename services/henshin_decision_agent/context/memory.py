@@ -67,7 +67,7 @@ class Exchanges:
         db.execute("DELETE FROM corrections WHERE case_id = ?", (case.id,))
         mail, at = case.mail, case.events[0].at.timestamp()
         sent = case.command if case.state == "sent" else None
-        reply = clipped(sent.text, _KEPT_TEXT) if sent else None
+        reply = clipped(sent.own_text, _KEPT_TEXT) if sent else None
         if mail and mail.kind == "human":
             row = (mail.reply_to, at, clipped(mail.subject, 200), clipped(mail.text, _KEPT_TEXT), reply)
             db.execute("INSERT INTO exchanges VALUES (?, ?, ?, ?, ?, ?)", (case.id, *row))

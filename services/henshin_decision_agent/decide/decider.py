@@ -9,6 +9,7 @@ from henshin_decision_agent.context.knowledge import Knowledge
 from henshin_decision_agent.context.memory import Memory
 from henshin_decision_agent.context.tools import BoundTools, Record, Tools
 from henshin_decision_agent.decide import guards
+from henshin_decision_agent.decide.attachments import FROM_ATTACHMENT
 from henshin_decision_agent.decide.question import Question
 from henshin_decision_agent.local.training import Training
 from henshin_decision_agent.model import LOCAL, ModelSettings
@@ -120,6 +121,11 @@ class Decider:
         if self._training and isinstance(trigger, Mail) and question.revision is None:
             local = await self._training.decider(snapshot)
             choice = local.choose(trigger.subject, question.text)
+            if choice.action == ESCALATE and question.attached_text:
+                choice = local.choose(trigger.subject, question.text, question.attached_text)
+                if choice.action != ESCALATE:
+                    saw = f"{trigger.subject}\n{question.text}"
+                    return choice, Deliberation(decider=LOCAL, saw=saw, flags=(FROM_ATTACHMENT,))
             unsettled = choice.action == ESCALATE and self.connection is None and question.continues_thread
             if unsettled and (recalled := await _with_memory(local, trigger.subject, question.text, tools)):
                 return recalled

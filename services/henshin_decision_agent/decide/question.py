@@ -14,6 +14,12 @@ class Revision:
 
 
 @dataclass(frozen=True)
+class AttachedText:
+    name: str
+    text: str
+
+
+@dataclass(frozen=True)
 class Question:
     trigger: Mail | Signal
     unanswered: tuple[str, ...] = ()
@@ -22,6 +28,9 @@ class Question:
     """The superseded cases that `unanswered` comes from."""
     rules: tuple[str, ...] = ()
     """The rules whose conditions on sender, recipient and headers the mail meets."""
+    attached: tuple[AttachedText, ...] = ()
+    pictures: tuple[bytes, ...] = ()
+    """Attached images and scans as JPEG, where the playbook lets a model see them."""
 
     @classmethod
     def of(
@@ -39,6 +48,12 @@ class Question:
         return tuple(file for mail in mails if isinstance(mail, Mail) for file in mail.attachments)
 
     @property
+    def attached_text(self) -> str:
+        """Where the files were not loaded, the words that the event itself holds."""
+        words = self.trigger.attachment_words if isinstance(self.trigger, Mail) else ""
+        return "\n".join(one.text for one in self.attached) or words
+
+    @property
     def continues_thread(self) -> bool:
         return isinstance(self.trigger, Mail) and bool(self.trigger.in_reply_to or self.trigger.references)
 
@@ -51,8 +66,8 @@ class Question:
 
     @property
     def everything(self) -> str:
-        """All that the sender wrote and a decider can see."""
+        """All that the sender wrote, in attachments too."""
         if isinstance(self.trigger, Signal):
             return self.text
         names = (attachment.name for attachment in self.attachments)
-        return "\n".join((self.trigger.subject, self.text, *names))
+        return "\n".join((self.trigger.subject, self.text, *names, self.attached_text))

@@ -17,6 +17,7 @@ from henshin_contracts import (
 )
 from henshin_contracts.requests import Trial, TryMail
 from henshin_decision_agent.context.memory import Memory
+from henshin_decision_agent.decide.attachments import with_attachments
 from henshin_decision_agent.decide.decider import Decider
 from henshin_decision_agent.decide.question import Question, Revision
 from henshin_decision_agent.decide.stamping import bounded
@@ -31,7 +32,7 @@ FOLLOW_UP = "follow_up"
 
 class RoundDecider:
     def __init__(self, service: Service, decider: Decider, memory: Memory) -> None:
-        self._journal, self._playbooks = service.journal, service.playbooks
+        self._bus, self._journal, self._playbooks = service.bus, service.journal, service.playbooks
         self._decider, self._memory = decider, memory
 
     async def first(self, received: Received) -> None:
@@ -52,7 +53,10 @@ class RoundDecider:
     async def revise(self, reviewed: Reviewed) -> None:
         earlier = await self._journal.require(Prepared, reviewed.case, reviewed.round)
         received = await self._journal.require(Received, reviewed.case)
-        await self._decide(received, reviewed.round + 1, Revision(earlier.outcome, reviewed.note))
+        recipient = reviewed.recipient or earlier.recipient
+        # A proposal for another address holds that person's data, so the new one starts afresh.
+        revision = Revision(earlier.outcome, reviewed.note) if recipient == earlier.recipient else None
+        await self._decide(received.addressed_to(recipient), reviewed.round + 1, revision)
 
     async def trial(self, request: TryMail) -> Trial:
         """Decides on a pasted mail, and writes nothing."""
@@ -83,6 +87,8 @@ class RoundDecider:
             if received.follow_up and revision is None:
                 choice, deliberation = await self._follow_up(received.follow_up)
             else:
+                pictures = bool(self._decider.connection) and snapshot.playbook.attachments.images_to_model
+                question = await with_attachments(question, self._bus, received, pictures=pictures)
                 tools = self._decider.tools(question, snapshot, received.at)
                 choice, deliberation = await self._decider.decide(question, snapshot, tools)
             current.set_attributes({"henshin.decider": deliberation.decider, "henshin.action": choice.action})

@@ -13,7 +13,6 @@ from henshin_contracts import (
     Snapshot,
     Window,
 )
-from henshin_contracts.identity import idempotency_key
 from henshin_contracts.playbook import VALID_DAYS
 from henshin_runtime.telemetry.tracing import EventEnvelope
 
@@ -37,7 +36,7 @@ def bounded(
         template_version=action.version if action else None,
         scope=scope_of(received, snapshot.playbook),
         window=Window(not_before=envelope["at"], not_after=envelope["at"] + validity),
-        idempotency_key=idempotency_key(received.case, round, received.trace_id),
+        idempotency_key=received.decision_key(round),
         trace=received.trace_id,
     )
 

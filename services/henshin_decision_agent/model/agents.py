@@ -9,7 +9,8 @@ from pydantic_ai import Agent, ModelRetry, RunContext, Tool, ToolOutput
 from henshin_contracts import ESCALATE, NO_REPLY, Playbook
 from henshin_contracts.message import Scalar
 from henshin_contracts.playbook import Action
-from henshin_decision_agent.context.tools import Record
+from henshin_decision_agent.context.tools import Record, Tools
+from henshin_decision_agent.decide.attachments import completed
 from henshin_decision_agent.model import prompts
 from henshin_decision_agent.model.masking import PLACEHOLDER
 
@@ -25,6 +26,14 @@ class Decision(BaseModel):
     @property
     def given(self) -> dict[str, Scalar]:
         return {name: value for name, value in self.arguments.items() if value not in (None, "")}
+
+
+class AttachedRecord(Record):
+    """A decision's record, with the text of the mail's attachments."""
+
+    def __init__(self, tools: Tools, attached: str) -> None:
+        super().__init__(tools)
+        self.attached = attached
 
 
 class Writing(BaseModel):
@@ -106,12 +115,14 @@ def _chooser(
     )
 
     @agent.output_validator
-    async def check(decision: Decision) -> Decision:
+    async def check(context: RunContext[Record], decision: Decision) -> Decision:
         if decision.action not in names:
             raise ModelRetry(f"The action must be one of: {', '.join(names)}.")
         if not arguments or decision.action not in menu:
             return Decision(reason=decision.reason, action=decision.action)
-        if fault := _fault(decision, menu[decision.action]):
+        attached = context.deps.attached if isinstance(context.deps, AttachedRecord) else ""
+        given = completed(decision.given, menu[decision.action], attached)
+        if fault := _fault(decision.model_copy(update={"arguments": given}), menu[decision.action]):
             raise ModelRetry(fault)
         return decision
 

@@ -16,6 +16,7 @@ from henshin_contracts import (
 )
 from henshin_decision_agent.context.tools import UNAVAILABLE, Record, Tools
 from henshin_decision_agent.decide import guards
+from henshin_decision_agent.decide.attachments import FROM_ATTACHMENT, completed
 from henshin_decision_agent.decide.question import Question
 from henshin_decision_agent.model import agents, prompts
 from henshin_decision_agent.model.draft_scores import scored
@@ -56,11 +57,16 @@ class ModelDecider:
     async def decide(self, question: Question, tools: Tools) -> tuple[Choice, Deliberation]:
         """Whatever goes wrong with the model, the answer is an escalation that says so."""
         session = ModelSession(self._connection, self._playbook.budgets, self._daily_budget)
-        record, case = Record(tools), prompts.case_text(question, self._playbook)
+        record = agents.AttachedRecord(tools, question.attached_text)
+        case = prompts.case_text(question, self._playbook)
         flags: list[str] = []
         try:
             choice = await self._choose(question, case, session, record)
             flags += _flags(choice, record.calls, self._playbook)
+            whole = completed(choice.arguments, self._playbook.menu.get(choice.action), record.attached)
+            shown = question.pictures or (question.attached and self._playbook.attachments.text_to_model)
+            flags += [FROM_ATTACHMENT] if shown or whole != choice.arguments else []
+            choice = choice.model_copy(update={"arguments": whole})
         except Refused as failure:
             log.warning("The model did not decide", extra={"code": failure.code})
             choice = Choice(action=ESCALATE, reason=failure.reason)
@@ -78,7 +84,9 @@ class ModelDecider:
         if isinstance(trigger, Mail):
             await self._fetch_ahead(question, record)
         agent = self._chooser if isinstance(trigger, Mail) else self._event_choosers[trigger.name]
-        decision = await session.run(agent, prompts.with_results(case, record.calls), record)
+        decision = await session.run(
+            agent, prompts.with_results(case, record.calls), record, question.pictures
+        )
         draft = None
         if decision.action == WRITE_REPLY and isinstance(trigger, Mail):
             draft = await self._draft(
@@ -105,7 +113,7 @@ class ModelDecider:
         def context() -> str:
             return prompts.with_results(case, (call for call in record.calls if call.tool != "corrections"))
 
-        writing = await session.run(self._drafter, context(), record)
+        writing = await session.run(self._drafter, context(), record, question.pictures)
         note = question.revision.note if question.revision else ""
         draft = scored(writing.body.strip(), writing.citations, language, (note, *_vouched(record.calls)))
         if self._judge:

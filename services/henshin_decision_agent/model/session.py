@@ -3,6 +3,7 @@
 import asyncio
 import random
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from copy import copy
 from dataclasses import replace
@@ -10,7 +11,7 @@ from typing import Any, TypeVar
 
 from opentelemetry.trace import SpanKind
 from prometheus_client import Counter
-from pydantic_ai import Agent, UsageLimits
+from pydantic_ai import Agent, BinaryContent, UsageLimits
 from pydantic_ai.exceptions import (
     AgentRunError,
     ContentFilterError,
@@ -26,6 +27,7 @@ from pydantic_ai.messages import (
     ThinkingPart,
     ToolCallPart,
     ToolReturnPart,
+    UserPromptPart,
 )
 from pydantic_ai.models import ModelRequestParameters
 from pydantic_ai.models.wrapper import WrapperModel
@@ -51,6 +53,7 @@ REQUESTS = Counter("henshin_model_requests", "Requests to a model, by how they w
 _LONGEST_REPLY = 4096
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.5, 20
 _BYTES_A_TOKEN = 3
+_PICTURE = " " * 2000 * _BYTES_A_TOKEN
 
 
 class ModelSession(WrapperModel):
@@ -77,14 +80,16 @@ class ModelSession(WrapperModel):
         self._deadline = time.monotonic() + budgets.seconds
         self._as_said: dict[str, ToolCallPart] = {}
 
-    async def run(self, agent: Agent[D, T], prompt: str, deps: D) -> T:
+    async def run(self, agent: Agent[D, T], prompt: str, deps: D, pictures: Sequence[bytes] = ()) -> T:
         """Raises `Refused`, with a reason for a person, however the model fails."""
+        images = [BinaryContent(one, media_type="image/jpeg") for one in pictures]
+        asked: str | list[str | BinaryContent] = [prompt, *images] if images else prompt
         with span(f"invoke_agent {agent.name}", self._about("invoke_agent")) as current:
             current.set_attribute("gen_ai.agent.name", agent.name or "")
             try:
                 async with asyncio.timeout(self._deadline - time.monotonic()):
                     limits = UsageLimits(request_limit=None)
-                    return (await agent.run(prompt, deps=deps, model=self, usage_limits=limits)).output
+                    return (await agent.run(asked, deps=deps, model=self, usage_limits=limits)).output
             except TimeoutError:
                 raise self._over("seconds", f"{self._budgets.seconds:g}") from None
             except AgentRunError:
@@ -191,6 +196,9 @@ class ModelSession(WrapperModel):
                 # A call goes back exactly as it came, since Gemini signs it.
                 said = self._as_said.get(part.tool_call_id)
                 parts.append(said or replace(part, args=self.mask.hide(part.args_as_dict())))
+            elif isinstance(part, UserPromptPart) and not isinstance(part.content, str):
+                words = (self.mask.hide(one) if isinstance(one, str) else one for one in part.content)
+                parts.append(replace(part, content=list(words)))
             elif hasattr(part, "content") and not isinstance(part, ThinkingPart):
                 parts.append(replace(part, content=self.mask.hide(to_jsonable_python(part.content))))
             else:
@@ -232,13 +240,20 @@ def _asks_for_repair(message: ModelMessage) -> bool:
     )
 
 
+def _as_counted(content: object) -> object:
+    """A picture costs by its size on the page, not by its bytes."""
+    if isinstance(content, list):
+        return [_PICTURE if isinstance(one, BinaryContent) else one for one in content]
+    return content
+
+
 def _expected_tokens(messages: list[ModelMessage], parameters: ModelRequestParameters) -> int:
     """On the high side for English, and near the mark for Japanese."""
     last = messages[-1]
     sent = [
         last.instructions if isinstance(last, ModelRequest) else "",
         [
-            getattr(part, "content", None) or getattr(part, "args", "")
+            _as_counted(getattr(part, "content", None) or getattr(part, "args", ""))
             for one in messages
             for part in one.parts
         ],

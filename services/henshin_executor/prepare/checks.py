@@ -3,7 +3,6 @@
 from datetime import datetime
 
 from henshin_contracts import Choice, Decided, Mail, Playbook, Received, Refusal, Scope, Signal
-from henshin_contracts.identity import idempotency_key
 from henshin_contracts.playbook import Action
 from henshin_executor.send.holds import check_window
 
@@ -71,7 +70,7 @@ def check_trace(decided: Decided, received: Received) -> Refusal | None:
 
 
 def check_key(decided: Decided, received: Received) -> Refusal | None:
-    if decided.idempotency_key != idempotency_key(decided.case, decided.round, received.trace_id):
+    if decided.idempotency_key != received.decision_key(decided.round):
         return Refusal(
             code="idempotency_key_mismatch", reason="The decision's idempotency key is not its case's."
         )

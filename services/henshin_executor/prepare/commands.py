@@ -4,12 +4,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import cached_property
+from zoneinfo import ZoneInfo
 
 from henshin_contracts import Choice, Command, Mail, Received, Refusal, Snapshot, Window
 from henshin_contracts.identity import idempotency_key, message_id
 from henshin_contracts.message import Scalar
 from henshin_contracts.playbook import Action, template_name
 from henshin_executor.prepare.checks import check_fields
+from henshin_executor.prepare.quotation import quotes, with_quotation
 from henshin_executor.prepare.recipients import Recipient
 from henshin_executor.prepare.rendering import as_html, fill_link, render, reply_subject, with_footer
 from henshin_runtime.errors import Refused
@@ -34,6 +36,8 @@ class RenderRequest:
     choice: Choice
     version: int
     window: Window
+    quote: bool | None = None
+    """A person's choice whether to quote the mail."""
 
 
 def typed(action: Action, values: Mapping[str, Scalar]) -> dict[str, Scalar]:
@@ -138,13 +142,16 @@ def _command(
     received, playbook = request.received, request.snapshot.playbook
     mail = received.trigger if isinstance(received.trigger, Mail) else None
     if mail:
-        subject = reply_subject(mail.subject or subject)
+        subject = reply_subject((mail.forward.subject if mail.forward else mail.subject) or subject)
     elif not subject:
         advice = "Give one." if template == BY_HAND else f"Start {template} with a line `Subject: ...`."
         return Refusal(code="subject_missing", reason=f"A mail that is no reply needs a subject. {advice}")
     key = idempotency_key(case, round, received.trace_id)
     language = playbook.language_for(to.language)
     text = with_footer(text, unsubscribe, language)
+    if mail and quotes(request.quote, mail, playbook.actions.get(choice.action)):
+        arrived = received.arrival.astimezone(ZoneInfo(playbook.mailbox.timezone))
+        text = with_quotation(text, mail, arrived, language)
     chain = (*(mail.references or [mail.in_reply_to]), mail.message_id) if mail else ()
     return Command(
         action=choice.action,

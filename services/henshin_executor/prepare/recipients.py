@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 
 from henshin_contracts import Mail, Playbook, Received, Refusal, Scope
 from henshin_contracts.playbook import Source
+from henshin_contracts.triggers import RECIPIENT_CHANGED
 from henshin_executor.prepare import segments
 from henshin_runtime.sources import CUSTOMERS, Sources
 from henshin_runtime.sources.csv_tables import Row
@@ -38,6 +39,8 @@ async def resolve(
     if isinstance(mail := received.trigger, Mail):
         # With another Reply-To, the name in From may be a contact form's or somebody else's.
         name = mail.from_name if mail.from_address == mail.reply_to else ""
+        if mail.forward and RECIPIENT_CHANGED not in mail.flags:
+            name = mail.forward.name
         return [Recipient(mail.reply_to, mail.language, name=name)]
     if scope.kind == "segment":
         return await _segment(scope.segment, playbook, sources, now)

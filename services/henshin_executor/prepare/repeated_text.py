@@ -1,7 +1,6 @@
 """Keeps a decider from proposing the very text that a conversation has just been sent."""
 
 from datetime import timedelta
-from itertools import dropwhile
 
 from henshin_contracts import Command, Escalation, Received
 from henshin_runtime.bus.journal import Journal
@@ -17,10 +16,8 @@ REPEATED = Escalation(
 
 def _own_words(command: Command) -> list[str]:
     """Without what differs from case to case: signed links, and the quoted mail with its heading."""
-    lines = [line for line in command.text.splitlines() if line.strip()]
-    own = list(dropwhile(lambda line: line.startswith(">"), reversed(lines)))
-    text = "\n".join(own[1:] if len(own) < len(lines) else own)
-    return [word for word in text.split() if ACTION_PATH not in word and word != command.unsubscribe_url]
+    words = command.own_text.split()
+    return [word for word in words if ACTION_PATH not in word and word != command.unsubscribe_url]
 
 
 async def unless_repeated(journal: Journal, received: Received, command: Command) -> Command | Escalation:

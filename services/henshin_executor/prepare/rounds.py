@@ -53,7 +53,8 @@ class RoundPreparer:
             await self._decision(decided)
 
     async def _decision(self, decided: Decided) -> None:
-        received = await self._journal.require(Received, decided.case)
+        recipient = await self._recipient_in(decided.case, decided.round)
+        received = (await self._journal.require(Received, decided.case)).addressed_to(recipient)
         choice = decided.choice
         outcome: Outcome
         if choice.action == ESCALATE:
@@ -72,8 +73,22 @@ class RoundPreparer:
                 outcome = await unless_repeated(self._journal, received, outcome)
         flags = (*_flags(received), *decided.deliberation.flags)
         await self._write(
-            decided.case, decided.round, outcome, choice.reason, decided.deliberation.decider, flags
+            decided.case,
+            decided.round,
+            outcome,
+            choice.reason,
+            decided.deliberation.decider,
+            flags,
+            recipient,
         )
+
+    async def _recipient_in(self, case: str, round: int) -> str:
+        """The address that a person set before this round, if one did."""
+        if round == 1:
+            return ""
+        reviewed = await self._journal.read(Reviewed, case, round - 1)
+        prepared = await self._journal.read(Prepared, case, round - 1)
+        return (reviewed.recipient if reviewed else "") or (prepared.recipient if prepared else "")
 
     async def after(self, prepared: Prepared, reviewed: Reviewed) -> None:
         """Opens the next round where the verdict calls for one."""
@@ -95,7 +110,13 @@ class RoundPreparer:
                 outcome = await self._answer(received, scope, prepared, reviewed.answer, reviewed.at)
                 reason = f"The answer of {reviewed.by}."
                 await self._write(
-                    prepared.case, prepared.round + 1, outcome, reason, reviewed.by, prepared.flags
+                    prepared.case,
+                    prepared.round + 1,
+                    outcome,
+                    reason,
+                    reviewed.by,
+                    prepared.flags,
+                    prepared.recipient,
                 )
 
     async def preview(self, case_id: str, answer: Answer) -> Outcome:
@@ -117,7 +138,13 @@ class RoundPreparer:
     async def reopen(self, prepared: Prepared, outcome: Escalation | Refusal) -> None:
         with span("prepare", case=prepared.case):
             await self._write(
-                prepared.case, prepared.round + 1, outcome, outcome.reason, "rule", prepared.flags
+                prepared.case,
+                prepared.round + 1,
+                outcome,
+                outcome.reason,
+                "rule",
+                prepared.flags,
+                prepared.recipient,
             )
 
     async def _frozen_before(self, case: str, round: int, scope: Scope) -> bool:
@@ -129,6 +156,7 @@ class RoundPreparer:
     ) -> Outcome:
         if answer.action == NO_REPLY:
             return NoReply(reason="A person chose not to reply.")
+        received = received.addressed_to(prepared.recipient)
         snapshot, round, trigger = self._playbooks.snapshot, prepared.round + 1, received.trigger
         action = snapshot.playbook.actions.get(answer.action)
         window = Window(
@@ -136,7 +164,9 @@ class RoundPreparer:
         )
         outcome: Outcome
         if not answer.action:
-            request = RenderRequest(received, snapshot, Choice(action=BY_HAND, reason=""), 0, window)
+            request = RenderRequest(
+                received, snapshot, Choice(action=BY_HAND, reason=""), 0, window, answer.quote
+            )
             outcome = await self._by_hand(request, scope, prepared, answer)
         elif refusal := checks.check_permission(answer.action, scope, received, snapshot.playbook):
             outcome = refusal
@@ -148,7 +178,7 @@ class RoundPreparer:
                 action=answer.action, arguments=typed(action, known | answer.arguments), reason=""
             )
             outcome = await self._fill(
-                RenderRequest(received, snapshot, choice, action.version, window), round, scope
+                RenderRequest(received, snapshot, choice, action.version, window, answer.quote), round, scope
             )
         if not isinstance(outcome, Command):
             return outcome
@@ -207,7 +237,14 @@ class RoundPreparer:
         return Refusal(code="empty_scope", reason="The source has no usable address for this scope.")
 
     async def _write(
-        self, case: str, round: int, outcome: Outcome, reason: str, author: str, flags: tuple[str, ...]
+        self,
+        case: str,
+        round: int,
+        outcome: Outcome,
+        reason: str,
+        author: str,
+        flags: tuple[str, ...],
+        recipient: str,
     ) -> None:
         playbook, now = self._playbooks.current, event_envelope(case)
         get_current_span().set_attributes({"henshin.round": round, "henshin.outcome": outcome.type})
@@ -229,6 +266,7 @@ class RoundPreparer:
                 author=author,
                 flags=tuple(dict.fromkeys(flags)),
                 expires_at=expires_at,
+                recipient=recipient,
             )
         )
 

@@ -11,6 +11,7 @@ from henshin_runtime.stores.inbox_health import note_inbox
 from henshin_runtime.telemetry.tracing import event_envelope
 from tests.support.console import Approver, past_case
 from tests.support.harness import eventually, mail
+from tests.support.replies import own_text
 from tests.support.standins.smtp import DROP, SmtpServer
 
 
@@ -111,7 +112,7 @@ async def test_an_edit_with_cc_and_files_is_sent_only_as_previewed(henshin, appr
     await henshin.reaches(case.id, "sent")
     (sent,) = outbox.messages()
     assert sent["Cc"] == "boss@example.org"
-    assert sent.get_body("plain").get_content().splitlines() == ["Line one", "Line 2"]
+    assert own_text(sent).splitlines() == ["Line one", "Line 2"]
     (file,) = sent.iter_attachments()
     assert (file.get_filename(), file.get_content_type()) == ("見積書.pdf", "application/pdf")
     assert file.get_content() == b"%PDF quote"

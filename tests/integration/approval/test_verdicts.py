@@ -5,6 +5,7 @@ import pytest
 from henshin_contracts import Answer, Reviewed
 from henshin_runtime.errors import Refused
 from tests.support.harness import eventually, mail
+from tests.support.replies import own_text
 
 
 async def test_of_racing_verdicts_on_two_replicas_exactly_one_counts(henshin, outbox):
@@ -31,7 +32,7 @@ async def test_an_edit_needs_its_own_verdict_and_the_old_digest_cannot_give_it(h
     await henshin.give(second)
     await henshin.reaches(first.id, "sent")
     (reply,) = outbox.messages()
-    assert reply.get_body(("plain",)).get_content().strip() == "We open at <ten> today."
+    assert own_text(reply) == "We open at <ten> today."
     assert "&lt;ten&gt;" in reply.get_body(("html",)).get_content()
     assert reply["Auto-Submitted"] is None
 

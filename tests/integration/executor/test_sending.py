@@ -31,6 +31,7 @@ from henshin_runtime.stores.send_controls import StopSwitch, Suppressions
 from henshin_runtime.telemetry.tracing import event_envelope
 from tests.support.decisions import decide, last, waiting
 from tests.support.harness import eventually
+from tests.support.replies import own_text
 from tests.support.standins.smtp import DROP, HANG, SmtpServer
 
 DAY = timedelta(days=1)
@@ -83,7 +84,7 @@ async def test_a_case_renders_from_the_version_that_it_was_decided_under(henshin
     before, after = (mail.message for mail in smtp.accepted)
     assert before["X-Henshin-Template"] == "send_opening_hours/v1.en"
     assert "Monday to Friday" in before.get_body(("plain",)).get_content()
-    assert after.get_body(("plain",)).get_content().strip() == "Always open."
+    assert own_text(after) == "Always open."
 
 
 async def test_two_replicas_that_handle_the_same_verdicts_send_each_mail_once(henshin, smtp):

@@ -13,6 +13,7 @@ from henshin_runtime.bus.requests import ask
 from tests.support.commands import command
 from tests.support.dovecot import Authority
 from tests.support.harness import eventually, mail
+from tests.support.replies import own_text
 from tests.support.standins.smtp import DROP, HANG, SmtpServer
 
 
@@ -99,7 +100,7 @@ async def test_a_burst_shares_a_few_connections(server, smtp):
     assert sorted(one.recipients for one in server.accepted) == sorted(
         (f"c{n}@example.org",) for n in range(40)
     )
-    assert server.accepted[0].message.get_body(("plain",)).get_content().split() == [".", ".."]
+    assert own_text(server.accepted[0].message).split() == [".", ".."]
     assert server.seen["connect"] <= 8
 
 

@@ -96,7 +96,7 @@ def add_to(site: Site) -> None:
     async def insert(visit: Visit) -> Response:
         case = await case_of(visit)
         command = await rendered(site, case, read_action(visit, case, visit.text("insert")))
-        return PlainTextResponse(editor.combine(visit.text("text"), command.text))
+        return PlainTextResponse(editor.combine(visit.text("text"), command.own_text))
 
     @site.form("/cases/{case}/preview", _LARGEST)
     async def preview(visit: Visit) -> Response:

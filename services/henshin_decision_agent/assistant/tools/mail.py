@@ -74,7 +74,7 @@ def _whole(deps: AssistantContext, case: Case) -> dict[str, Any]:
     if isinstance(received.trigger, Signal):
         whole["fields"] = {name: cut(str(value), 200) for name, value in received.trigger.fields.items()}
     if command:
-        whole["our_reply"] = cut(command.text)
+        whole["our_reply"] = cut(command.own_text)
     whole["verdicts"] = [
         {"verdict": one.verdict, "by": one.by, "note": cut(one.note, 300)} for one in case.all(Reviewed)[-5:]
     ]
