@@ -8,6 +8,7 @@ async def hello(visit: Visit) -> Response:
 import asyncio
 import hmac
 import json
+import re
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -38,6 +39,7 @@ from henshin_runtime.errors import Refused
 from henshin_runtime.i18n import browser_language, languages
 from henshin_runtime.settings import BaseUrl, SettingsGroup
 from henshin_runtime.stores.send_controls import StopSwitch
+from henshin_runtime.stores.smtp_health import SmtpHealth
 from henshin_runtime.views.view import View
 
 Handler = Callable[["Visit"], Awaitable[Response]]
@@ -100,6 +102,7 @@ class Site:
         self.access = Access(service)
         self.switch = StopSwitch(service.bus)
         self.conversations = ConversationActions(service, view)
+        self.smtp = SmtpHealth(service.bus)
         self.drafts = Drafts(service.bus)
         self.base = urlsplit(service.settings.console_url).path
         # Browsers share cookies between ports, so two consoles on one host need two names.
@@ -239,12 +242,18 @@ class Visit:
     def redirect(self, path: str, **query: object) -> Response:
         return RedirectResponse(self.site.url(path, **query), 303)
 
+    def back(self) -> Response:
+        """To the page that held the form."""
+        path = self.text("back")
+        return self.redirect(path if re.fullmatch(r"/(?![/\\])[!-~]*", path) else "/")
+
     def to_case(self, case: str, /, **query: object) -> Response:
         """Keeps the list from which the person came."""
         return self.redirect(f"/cases/{case}", list=self.given("list"), **query)
 
     async def render(self, template: str, status: int = 200, /, **values: object) -> Response:
         """For a template that extends page.html."""
+        outage = await self.site.smtp.outage()
         return self.site.render(
             template,
             self.formatter,
@@ -256,6 +265,8 @@ class Visit:
             back=f"{self.request.url.path}?{self.request.url.query}" if self.request.method == "GET" else "/",
             listed=self.given("list"),
             mentions=len(mentioned_in(self.site.view.db, self.ticket.approver)),
+            smtp_outage=outage,
+            smtp_reason=await self.site.smtp.reason(outage) if outage else "",
             paused=await self.site.switch.paused(),
             **values,
         )

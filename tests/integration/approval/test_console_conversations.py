@@ -6,7 +6,7 @@ from henshin_runtime.stores.send_controls import Suppressions
 from tests.support.console import Approver
 from tests.support.harness import eventually, mail
 from tests.support.mails import bounce
-from tests.support.standins.smtp import SmtpServer
+from tests.support.standins.smtp import DROP, SmtpServer
 
 FIRST = "<first@example.org>"
 
@@ -161,3 +161,20 @@ async def test_a_replaced_template_is_offered_and_ignored_mail_can_be_brought_in
     await henshin.reaches(notice, "escalated")
     assert "Dispute" in (await approver.get("/")).text("#rows")
     assert (await approver.case(notice)).html.css("#editor, #pick") == []
+
+
+async def test_an_smtp_outage_is_on_every_page_and_can_be_tried_at_once(henshin, approver):
+    async with SmtpServer() as smtp:
+        henshin.env |= {"HENSHIN_SMTP_URL": smtp.url, "HENSHIN_SENT_URL": ""}
+        henshin.use_timings(send_backoff=(3600,))
+        await henshin.start()
+        smtp.script("connect", DROP)
+        case = await henshin.waiting()
+        await henshin.give(case)
+        await henshin.reaches(case.id, "scheduled")
+        await approver.sign_in()
+        page = await approver.get("/statistics")
+        assert "Mail cannot be sent since" in page.text("#paused")
+        assert (await approver.submit(page, "/try-now")).path == "/statistics"
+        await henshin.reaches(case.id, "sent")
+        assert (await approver.get("/")).text("#paused") == ""

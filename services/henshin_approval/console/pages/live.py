@@ -29,7 +29,12 @@ async def version(site: Site, *watched: str) -> str:
         for case in watched
     ]
     mentions = tuple(db.execute("SELECT count(*), max(at) FROM mentions").fetchone())
-    banners = (await site.switch.paused(), mentions, site.service.playbooks.snapshot.digest)
+    banners = (
+        await site.switch.paused(),
+        await site.smtp.outage(),
+        mentions,
+        site.service.playbooks.snapshot.digest,
+    )
     return digest(repr((seen or site.view.sequence, unix_time() // 60, banners)))[:12]
 
 

@@ -1,6 +1,5 @@
-"""The queue, closing mail in bulk, and the stop switch."""
+"""The queue, closing mail in bulk, the stop switch, and trying the mail server at once."""
 
-import re
 from contextlib import suppress
 
 from starlette.responses import Response
@@ -15,12 +14,6 @@ from henshin_contracts import NoReply
 from henshin_contracts.events import MAIN_MAILBOX
 from henshin_runtime.errors import Refused
 from henshin_runtime.stores.inbox_health import inbox_outage
-
-
-def back(visit: Visit) -> Response:
-    """To the page that held the form."""
-    path = visit.text("back")
-    return visit.redirect(path if re.fullmatch(r"/(?![/\\])[!-~]*", path) else "/")
 
 
 def add_to(site: Site) -> None:
@@ -70,9 +63,14 @@ def add_to(site: Site) -> None:
     @site.form("/pause")
     async def pause(visit: Visit) -> Response:
         await site.switch.set(paused=True, by=visit.by)
-        return back(visit)
+        return visit.back()
 
     @site.form("/resume")
     async def resume(visit: Visit) -> Response:
         await site.switch.set(paused=False, by=visit.by)
-        return back(visit)
+        return visit.back()
+
+    @site.form("/try-now")
+    async def try_now(visit: Visit) -> Response:
+        await site.smtp.try_now()
+        return visit.back()
