@@ -32,6 +32,7 @@ from henshin_contracts import (
 from henshin_contracts.message import Message
 from henshin_runtime.bus.buckets import BUCKETS
 from henshin_runtime.bus.connection import Bus
+from henshin_runtime.bus.files import RESERVE, UPLOADS
 from henshin_runtime.bus.jetstream import Stored, Stream
 from henshin_runtime.bus.provision import provision
 from henshin_runtime.errors import Misconfigured, Refused
@@ -84,6 +85,8 @@ async def back_up(bus: Bus, path: Path) -> int:
         with gzip.open(partial, "wt") as file:
             for store, (stream, root) in _stores(bus).items():
                 async for stored in _messages(stream, changing=store in BUCKETS):
+                    if store == "files" and stored.subject.split(".")[1] in (UPLOADS, RESERVE):
+                        continue
                     line = Line(store=store, key=stored.subject.removeprefix(root), data=stored.data)
                     print(line.model_dump_json(), file=file)
                     written += 1

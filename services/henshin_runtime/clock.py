@@ -50,6 +50,8 @@ class Timings:
     slack_backoff: tuple[float, ...] = (2, 5, 10, 30)
     reminder_sweep: float = 30
 
+    orphan_sweep: float = 3600
+    """A file that no case owns at two such sweeps is deleted."""
     source_timeout: float = 10
     calendar_cpu: int = 20
     workflow_lease: float = 20

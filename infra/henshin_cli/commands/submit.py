@@ -1,5 +1,6 @@
 """Hands mail files to ingest."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -17,12 +18,21 @@ app = typer.Typer()
 
 
 async def submit_mail(bus: "Bus", raw: bytes) -> "Accepted":
+    from henshin_contracts.message import digest
     from henshin_contracts.requests import Submit
     from henshin_runtime.bus.files import CHUNK, UPLOADS
+    from henshin_runtime.bus.jetstream import BusError
     from henshin_runtime.bus.requests import ask
 
-    request = Submit(raw=raw) if len(raw) <= CHUNK else Submit(upload=await bus.files.put(UPLOADS, raw))
-    return await ask(bus, request)
+    if len(raw) <= CHUNK:
+        return await ask(bus, Submit(raw=raw))
+    try:
+        return await ask(bus, Submit(upload=await bus.files.put(UPLOADS, raw)))
+    except BaseException:
+        # Ingest deletes an upload only once it has a case.
+        with suppress(BusError):
+            await bus.files.delete(UPLOADS, digest(raw))
+        raise
 
 
 @app.command()

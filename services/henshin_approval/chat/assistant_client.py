@@ -10,7 +10,7 @@ from contextlib import suppress
 
 from henshin_approval.verdicts import rules
 from henshin_approval.verdicts.recorder import VerdictRecorder, raise_if_refused
-from henshin_contracts import Answer, Erased, Prepared
+from henshin_contracts import Answer, Erased, Prepared, Reviewed
 from henshin_contracts.chat import (
     LONGEST_WORDS,
     MOST_REOPENED,
@@ -114,13 +114,20 @@ class AssistantClient:
         return Reopened(case=prepared.case, round=prepared.round)
 
     async def _prepare(self, wanted: Preparation, offer: str, by: str, follow: Follow | None) -> Reopened:
-        if await self._clicks.get(f"offer.{offer}"):
+        # The round is fixed before the verdict. So after a race or a crash, every click meets the same slot.
+        key, journal = f"offer.{offer}", self._bus.journal
+        reopened = await self._clicks.get(key)
+        if reopened is None:
+            found = await self._open_round(wanted.case, by, offer, None)
+            ours = Reopened(case=found.case, round=found.round)
+            reopened = await self._clicks.change(key, lambda first: first or ours) or ours
+        if await journal.read(Reviewed, reopened.case, reopened.round):
             raise Refused("already_confirmed", "That reply has been prepared already.")
-        prepared = await self._open_round(wanted.case, by, offer, follow)
+        prepared = await journal.require(Prepared, reopened.case, reopened.round)
+        if follow:
+            await follow(prepared.case, prepared.round)
         answer = Answer(action=wanted.action, arguments=wanted.arguments)
         await self._recorder.give(prepared.case, prepared.digest, "edited", by, answer=answer)
-        reopened = Reopened(case=prepared.case, round=prepared.round)
-        await self._clicks.put(f"offer.{offer}", reopened)
         return reopened
 
     async def _open_round(self, name: str, by: str, nonce: str, follow: Follow | None) -> Prepared:

@@ -13,19 +13,27 @@ from henshin_runtime.views.view import View
 
 async def erase_person(bus: Bus, view: View, address: str) -> list[str]:
     """Takes the person out of each manifest that has not ended. Returns the cases they would have got."""
+    erased = []
+    for prepared in _open_manifests(view):
+        member = member_id(prepared.case, prepared.round, address)
+        if any(entry.case == member for entry in await _entries(bus, prepared)):
+            with span("erase", parent=prepared.traceparent):
+                await bus.journal.append(Erased(**event_envelope(member)))
+            await bus.files.delete(member)
+            erased.append(member)
+    return erased
+
+
+async def waiting_members(bus: Bus, view: View) -> set[str]:
+    """The cases that manifests which have not ended may still open."""
+    return {entry.case for prepared in _open_manifests(view) for entry in await _entries(bus, prepared)}
+
+
+def _open_manifests(view: View) -> list[Prepared]:
     query = """SELECT id FROM cases
                WHERE state NOT IN ('sent', 'closed') AND json_extract(summary, '$.recipients') > 0"""
-    erased = []
-    for (parent,) in view.db.execute(query).fetchall():
-        case = view.case(parent)
-        if case and (prepared := case.latest(Prepared)):
-            member = member_id(parent, prepared.round, address)
-            if any(entry.case == member for entry in await _entries(bus, prepared)):
-                with span("erase", parent=case.traceparent):
-                    await bus.journal.append(Erased(**event_envelope(member)))
-                await bus.files.delete(member)
-                erased.append(member)
-    return erased
+    cases = (view.case(parent) for (parent,) in view.db.execute(query).fetchall())
+    return [prepared for case in cases if case and (prepared := case.latest(Prepared))]
 
 
 async def erase_lists(bus: Bus, case: str) -> None:

@@ -7,6 +7,7 @@ whoever finds a claim that ended in doubt looks for the post before making it.
 import asyncio
 import secrets
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from opentelemetry.trace import SpanKind
@@ -14,6 +15,7 @@ from opentelemetry.trace import SpanKind
 from henshin_contracts import Erased, Notified
 from henshin_contracts.message import Message, digest
 from henshin_runtime.bus.connection import Bus
+from henshin_runtime.bus.jetstream import BusError
 from henshin_runtime.clock import timings, unix_time
 from henshin_runtime.errors import Later, Refused
 from henshin_runtime.slack.blocks import Block
@@ -56,6 +58,10 @@ class Claim(Message):
     nonce: str
     doubtful: bool = True
     reference: Reference | None = None
+    name: str = ""
+    what: str = ""
+    cases: tuple[str, ...] = ()
+    """Those that have yet to record the post, so that their erasure finds it."""
 
 
 class NextPostAt(Message):
@@ -96,9 +102,26 @@ class Posts:
         """The post, even where its maker stopped before recording it. Waits for one that is on its way."""
         return await self._record(case, what, self.home, None)
 
-    async def announce(self, what: str, post: Post, place: Place | None = None) -> Reference | None:
-        """For a post that belongs to no case. Its claim, kept for three days, is its only record."""
-        return await self._once(what, place or self.home, self._message(post))
+    async def announce(
+        self, what: str, post: Post, place: Place | None = None, *, about: tuple[str, ...] = ()
+    ) -> Reference | None:
+        """For a post that belongs to no case. Erasing a case that it is `about` deletes it."""
+        return await self._once(what, place or self.home, self._message(post), what, about)
+
+    async def recover(self) -> set[str]:
+        """Records the posts whose maker stopped first. Returns the cases whose posts are still in doubt."""
+        in_doubt: set[str] = set()
+        async for _, claim in self._claims.items("slack.post.*"):
+            try:
+                if claim.cases:
+                    await self._once(claim.name, claim.place, None, claim.what, claim.cases)
+            except (BusError, Later, Refused):
+                in_doubt.update(claim.cases)
+        return in_doubt
+
+    async def announce_unclaimed(self, what: str, post: Post) -> None:
+        """Writes nothing to the bus, so it works with a full store, and may appear twice."""
+        await self._message(post)(what, self.home)
 
     def _message(self, post: Post) -> Send:
         async def send(name: str, place: Place) -> Reference:
@@ -122,15 +145,29 @@ class Posts:
             return earlier
         if send and await self._journal.read(Erased, case):
             return None
-        reference = await self._once(f"{case}-{what}", place, send)
-        if reference is None:
+        if await self._once(f"{case}-{what}", place, send, what, (case,)) is None:
             return None
-        return await self._journal.append(
-            Notified(**event_envelope(case), what=what, where=WHERE, reference=reference)
-        )
+        return await self._journal.read(Notified, case, f"{what}-{WHERE}")
 
-    async def _once(self, name: str, place: Place, send: Send | None) -> Reference | None:
+    async def _once(
+        self, name: str, place: Place, send: Send | None, what: str, cases: tuple[str, ...]
+    ) -> Reference | None:
+        """Makes or finds the post, and records it in the cases."""
         key = f"slack.post.{digest(name)[:32]}"
+        reference = await self._claimed(key, name, place, send, {"name": name, "what": what, "cases": cases})
+        for case in cases if reference else ():
+            with suppress(Refused):
+                # An erasure can remove an earlier record between the write and its read-back.
+                await self._journal.append(
+                    Notified(**event_envelope(case), what=what, where=WHERE, reference=reference or {})
+                )
+        if cases and reference:
+            await self._claims.change(key, lambda claim: claim and claim.model_copy(update={"cases": ()}))
+        return reference
+
+    async def _claimed(
+        self, key: str, name: str, place: Place, send: Send | None, record: dict[str, Any]
+    ) -> Reference | None:
         old, revision = await self._claims.entry(key)
         if old and old.reference:
             return old.reference
@@ -148,6 +185,7 @@ class Posts:
             since=doubt.since if doubt else now,
             until=now + lease,
             nonce=secrets.token_hex(8),
+            **record,
         )
         if not await self._claims.swap(key, claim, revision) and await self._claims.get(key) != claim:
             raise Later(1)

@@ -7,7 +7,7 @@ from itertools import count
 from pathlib import Path
 
 SCHEMA = """
-CREATE TABLE position (identity TEXT, sequence INTEGER);
+CREATE TABLE position (identity TEXT, sequence INTEGER, unscrubbed INTEGER DEFAULT 0);
 CREATE TABLE events (sequence INTEGER PRIMARY KEY, case_id TEXT NOT NULL, subject TEXT, body BLOB);
 CREATE INDEX events_of_case ON events (case_id);
 -- Events that this release cannot read. They are kept, so that erasure finds them.

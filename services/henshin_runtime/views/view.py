@@ -25,6 +25,7 @@ from henshin_runtime.telemetry.logs import log
 from henshin_runtime.views.file import SCHEMA, ViewFile, is_damage, is_file_fault
 from henshin_runtime.views.file import read_only as read_only
 from henshin_runtime.views.pull import Puller
+from henshin_runtime.views.scrub import Scrubber
 from henshin_runtime.views.version import view_version
 
 T = TypeVar("T")
@@ -42,7 +43,10 @@ INCOMPLETE = Gauge("henshin_view_incomplete_cases", "Cases that the view could n
 
 
 class Projection(Protocol):
-    """Tables derived from cases. Any change of the code rebuilds the view."""
+    """Tables derived from cases. Any change of the code rebuilds the view.
+
+    A rowid that another table refers to must be an INTEGER PRIMARY KEY, since erasure vacuums the file.
+    """
 
     schema: str
 
@@ -63,6 +67,9 @@ class View:
         self._checked = False
         self._trouble = ""
         self._interruptions = 0
+        self.writing = asyncio.Lock()
+        """Hold it to write to `db`."""
+        self._scrubber = Scrubber(self.writing)
         self.sequence = 0
         self.behind = 0
         """How many events were still to come at the last one."""
@@ -75,6 +82,8 @@ class View:
         try:
             self._file = ViewFile(self._folder, self._name, self._schema, version)
             self._identity, self.sequence = self._file.open()
+            if self.db.execute("SELECT unscrubbed FROM position").fetchone()[0]:
+                self._scrubber.wanted.set()
         except (OSError, sqlite3.Error) as error:
             raise Misconfigured(self._unwritable(error)) from None
 
@@ -127,7 +136,30 @@ class View:
         self._awaited.set()
         await self._advanced.wait()
 
+    async def scrub(self) -> None:
+        """Returns once nothing of the cases that the view has seen erased is left in its files."""
+        try:
+            await self._scrubber.scrub(self.path)
+        except sqlite3.Error as error:
+            reason = f"The view in {self._folder} still holds erased text ({error}). It is tried again."
+            raise Refused("view_not_scrubbed", reason) from None
+
     async def follow(self) -> None:
+        scrubbing = asyncio.create_task(self._keep_scrubbed())
+        try:
+            await self._keep_following()
+        finally:
+            scrubbing.cancel()
+
+    async def _keep_scrubbed(self) -> None:
+        while True:
+            await self._scrubber.due()
+            try:
+                await self.scrub()
+            except Refused as refused:
+                log.error(refused.reason)
+
+    async def _keep_following(self) -> None:
         while True:
             try:
                 await self._follow()
@@ -157,7 +189,8 @@ class View:
         info = await self._stream.api("STREAM.INFO")
         identity = digest(info["created"])
         if identity != self._identity or info["state"]["last_seq"] < self.sequence or not self.path.exists():
-            self._reset(identity)
+            async with self.writing:
+                self._reset(identity)
         self._checked = True
         self._announce()
         config = {
@@ -180,7 +213,8 @@ class View:
                 if any(sequences(message)[1] != next(expected) for message in messages):
                     raise BusError("A message was lost on the way to the view.")
                 if messages:
-                    self._apply(messages)
+                    async with self.writing:
+                        self._apply(messages)
                 self._trouble, self._interruptions = "", 0
 
     async def _linger(self) -> None:
@@ -214,9 +248,11 @@ class View:
             for case_id, events in touched.items():
                 self._project(Case(case_id, events))
             sequence, _, behind = sequences(messages[-1])
-            self.db.execute("UPDATE position SET sequence = ?", (sequence,))
+            self.db.execute(
+                "UPDATE position SET sequence = ?, unscrubbed = unscrubbed | ?", (sequence, erased)
+            )
         if erased:
-            self.db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+            self._scrubber.wanted.set()
         if behind > _BATCH and sequence // 50_000 != self.sequence // 50_000:
             log.info("Rebuilding the view", extra={"events": sequence, "of": sequence + behind})
         self.sequence, self.behind = sequence, behind
