@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 from deploy.declarations import Declarations, declarations
+from henshin_runtime.bus.room import PROBE_KEY
 from henshin_runtime.timers.store import timer_bucket
 
 PREFIX = "henshin"
@@ -28,6 +29,8 @@ def may_publish(service: str, declared: Declarations) -> list[str]:
         timers = f"{PREFIX}-{timer_bucket(service)}"
         subjects += [f"$JS.API.STREAM.{call}.KV_{timers}" for call in ("INFO", "MSG.GET", "MSG.DELETE")]
         subjects += [f"$KV.{timers}.>"]
+    subjects += [f"$KV.{PREFIX}-counters.{PROBE_KEY}", "$JS.API.INFO"]
+    subjects += [f"$JS.API.STREAM.INFO.{FILES}"] * stores.erases
     if stores.view:
         calls = (f"STREAM.INFO.{JOURNAL}", f"CONSUMER.CREATE.{JOURNAL}", f"CONSUMER.MSG.NEXT.{JOURNAL}.*")
         subjects += [f"$JS.API.{call}" for call in calls]

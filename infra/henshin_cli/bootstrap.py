@@ -29,6 +29,7 @@ async def set_up(bus: Bus, environment: Environment, snapshot: Snapshot) -> None
     settings = SetupSettings.read(environment)
     create_keys(settings.data)
     await provision(bus, settings.replicas)
+    await bus.room.set_up()
     await Playbooks(bus).publish(snapshot)
 
 

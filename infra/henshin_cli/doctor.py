@@ -57,9 +57,12 @@ async def examine(environment: Environment) -> list[Finding]:
                     f"{connected.address} answers, but is not set up ({str(error).rstrip('.')}). "
                     "Start nats-server with JetStream (-js), and run `henshin setup`.",
                 ) from None
+            usage = await connected.room.usage(server_limit=await connected.room.server_limit())
+            if usage.level != "ok":
+                raise Refused("store_low", usage.warning)
             if snapshot and snapshot.digest != published.snapshot.digest:
                 return f"{connected.address} has another playbook. `henshin setup` publishes this one."
-            return f"{connected.address} is set up."
+            return f"{connected.address} is set up, and holds {usage}."
 
     async def inbox() -> str:
         return await _folder(

@@ -26,7 +26,7 @@ def on_bus(work: Callable[["Bus"], Awaitable[T]], environment: Mapping[str, str]
     import logging
 
     from henshin_runtime.bus.connection import operator
-    from henshin_runtime.bus.jetstream import BusError
+    from henshin_runtime.bus.jetstream import BusError, StoreFull
     from henshin_runtime.settings import Settings
 
     async def run() -> T:
@@ -36,6 +36,8 @@ def on_bus(work: Callable[["Bus"], Awaitable[T]], environment: Mapping[str, str]
     logging.disable(logging.WARNING)
     try:
         return asyncio.run(run())
+    except StoreFull as full:
+        raise Refused("store_full", str(full)) from None
     except BusError as error:
         raise Refused("bus", f"{error} Is JetStream on, and has `henshin setup` run?") from None
 

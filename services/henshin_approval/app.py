@@ -20,6 +20,7 @@ from henshin_approval.conversations.router import conversations_router
 from henshin_approval.export.router import export_router
 from henshin_approval.retention.erasure import CaseAddresses, Eraser
 from henshin_approval.retention.router import retention_router
+from henshin_approval.retention.store_watch import store_watch
 from henshin_approval.slack.router import slack_router
 from henshin_approval.verdicts.expiry import Due, Expiry
 from henshin_approval.verdicts.policy import Policy
@@ -101,6 +102,7 @@ def create_app(environment: Environment = os.environ, clock: Clock = SYSTEM_CLOC
             every(0.5, Expiry(view, recorder).expire_due),
             every(2, policy.publish_lost_rights),
             every(2, eraser.sweep_all),
+            store_watch(service),
             every(1, site.access.sign_out_removed),
             *reminder_jobs,
             *slack_jobs,

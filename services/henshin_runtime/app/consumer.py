@@ -11,8 +11,9 @@ from nats.aio.msg import Msg
 from prometheus_client import Gauge
 
 from henshin_contracts import Erased, Event, Parked, Received, Retried, Unreadable, decode
+from henshin_runtime.app.attempts import Attempts, Crashes
 from henshin_runtime.bus.connection import Bus
-from henshin_runtime.bus.jetstream import BusError
+from henshin_runtime.bus.jetstream import BusError, StoreFull
 from henshin_runtime.bus.provision import NO_CONSUMER, create_consumer
 from henshin_runtime.clock import timings, utc_now
 from henshin_runtime.errors import Later, Refused
@@ -39,15 +40,22 @@ class Consumer:
     """The subscriber's function. Set when the application is put together."""
 
     def __init__(
-        self, bus: Bus, timers: Timers, name: str, kind: type[Event], *, workers: int, blocking: bool
+        self,
+        bus: Bus,
+        timers: Timers,
+        attempts: Attempts,
+        name: str,
+        kind: type[Event],
+        *,
+        workers: int,
+        blocking: bool,
     ) -> None:
         self.name = name
         self.kind = kind
         self.workers = workers
-        self.failures: dict[int, int] = {}
-        """By journal sequence. The server's delivery count includes waits, so it cannot serve."""
         self._bus = bus
         self._timers = timers
+        self._attempts = attempts
         self._blocking = blocking
         self._next_look = 0.0
 
@@ -72,6 +80,37 @@ class Consumer:
                 with suppress(BusError):
                     await create_consumer(self._bus, self.name, self.kind)
 
+    async def attempt(
+        self, subject: str, sequence: int, run: Callable[[], Awaitable[object]], *, repeated: bool
+    ) -> tuple[str, Later | float | None]:
+        """The policy for one delivery: how it went, and any wait or delay before the next."""
+        room, delays = self._bus.room, timings().retry_delays
+        try:
+            if room.was_full:
+                # Before the handler pays for work, such as a model's, whose result it could not store.
+                await room.check()
+            async with self._attempts.attempt(self.name, subject, repeated=repeated) as attempt:
+                try:
+                    await run()
+                except Later as later:
+                    return "later", later
+                except StoreFull:
+                    raise
+                except Exception as error:
+                    if attempt.earlier_failures < len(delays) and not isinstance(error, Unreadable | Refused):
+                        attempt.try_again = True
+                        return "retried", delays[attempt.earlier_failures]
+                    await self.park(subject, sequence, error)
+                    return "parked", None
+        except StoreFull:
+            room.was_full = True
+            raise
+        except Crashes as crashes:
+            await self._park_crashing(subject, sequence, crashes)
+            await self._attempts.clear(self.name, subject)
+            return "parked", None
+        return "done", None
+
     async def handle(self, event: Event, sequence: int, call: Callable[[], Awaitable[object]]) -> None:
         """Runs `call` inside the case's trace, unless a person has given the message up."""
         fresh = (utc_now() - event.at).total_seconds() < timings().fresh_message
@@ -80,7 +119,7 @@ class Consumer:
         with in_trace(event.traceparent):
             try:
                 await call()
-            except Later:
+            except (Later, StoreFull):
                 raise
             except Exception:
                 log.exception("A handler failed", extra={"consumer": self.name, "case": event.case})
@@ -135,6 +174,15 @@ class Consumer:
                     blocking=self._blocking,
                 )
             )
+
+    async def _park_crashing(self, subject: str, sequence: int, crashes: Crashes) -> None:
+        """Where a person's retry is what kills the process, the message that they retried is parked anew."""
+        _, _, case, slot = subject.split(".")
+        if self.kind is Retried and (parked := await self._bus.journal.read(Parked, case, slot)):
+            anew = {"at": utc_now(), "turn": parked.turn + 1, "reason": crashes.reason}
+            await self._bus.journal.append(parked.model_copy(update=anew))
+        else:
+            await self.park(subject, sequence, crashes)
 
     async def _given_up(self, case: str, sequence: int) -> bool:
         """A replay must not revive a parked message that a person dismissed."""

@@ -15,11 +15,11 @@ from faststream import BaseMiddleware, StreamMessage
 from faststream.exceptions import NackMessage
 from prometheus_client import Counter, Histogram
 
-from henshin_contracts import Event, Unreadable
+from henshin_contracts import Event
 from henshin_runtime.app.consumer import EventMessage
-from henshin_runtime.bus.jetstream import BusError, sequences
+from henshin_runtime.bus.jetstream import BusError, deliveries, sequences
 from henshin_runtime.clock import timings
-from henshin_runtime.errors import Later, Refused
+from henshin_runtime.errors import Later
 
 CallNext = Callable[[Any], Awaitable[Any]]
 
@@ -47,19 +47,14 @@ class ConsumerPolicy(BaseMiddleware[Any, Any]):
 
 async def _attempt(call_next: CallNext, message: EventMessage) -> tuple[str, float | None]:
     """How it went, and after how many seconds the message should come again."""
-    consumer, sequence = message.consumer, sequences(message.raw_message)[0]
-    failures, delays = consumer.failures.pop(sequence, 0), timings().retry_delays
-    try:
+    consumer, raw = message.consumer, message.raw_message
+
+    async def run() -> None:
         await consumer.handle(cast(Event, await message.decode()), sequence, lambda: call_next(message))
-    except Later as later:
-        return "later", await consumer.wait(message.raw_message.subject, later)
-    except Exception as error:
-        if failures < len(delays) and not isinstance(error, Unreadable | Refused):
-            consumer.failures[sequence] = failures + 1
-            return "retried", delays[failures]
-        await consumer.park(message.raw_message.subject, sequence, error)
-        return "parked", None
-    return "done", None
+
+    sequence = sequences(raw)[0]
+    outcome, wait = await consumer.attempt(raw.subject, sequence, run, repeated=deliveries(raw) > 1)
+    return outcome, await consumer.wait(raw.subject, wait) if isinstance(wait, Later) else wait
 
 
 async def _heartbeat(message: EventMessage) -> None:

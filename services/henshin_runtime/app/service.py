@@ -12,6 +12,7 @@ from nats.aio.msg import Msg
 from henshin_contracts import Event, event_subject
 from henshin_contracts.requests import Request
 from henshin_contracts.subjects import ServiceName, request_subject
+from henshin_runtime.app.attempts import Attempts
 from henshin_runtime.app.consumer import Consumer, decode_event
 from henshin_runtime.app.health import Health
 from henshin_runtime.app.replies import RequestMessage, decode_request
@@ -57,7 +58,9 @@ class Service:
         self.playbooks = Playbooks(self.bus)
         self.consumers: dict[str, Consumer] = {}
         self.timers = Timers(self.bus, name, self.consumers)
+        self._attempts = Attempts(self.bus)
         self.health = Health(self.bus)
+        self.health.checks["store"] = self.bus.room.check
         # FastAPI's own documentation pages load scripts from a CDN.
         self.http = FastAPI(title=f"Henshin {name}", docs_url=None, redoc_url=None, openapi_url=None)
         self.health.add_routes(self.http.router, name)
@@ -75,7 +78,13 @@ class Service:
         """
         name = "-".join(filter(None, (purpose, kind.name)))
         consumer = Consumer(
-            self.bus, self.timers, f"{self.name}-{name}", kind, workers=workers, blocking=blocking
+            self.bus,
+            self.timers,
+            self._attempts,
+            f"{self.name}-{name}",
+            kind,
+            workers=workers,
+            blocking=blocking,
         )
         self.consumers[consumer.name] = consumer
         return self.subscriber_options(consumer) | {"title": f"{self.name}-reads-{name}"}

@@ -13,6 +13,7 @@ from henshin_runtime.bus.buckets import Bucket, BucketName, T
 from henshin_runtime.bus.files import Files
 from henshin_runtime.bus.jetstream import Stream
 from henshin_runtime.bus.journal import Journal
+from henshin_runtime.bus.room import Room
 from henshin_runtime.clock import timings
 from henshin_runtime.errors import Misconfigured
 from henshin_runtime.settings import Settings
@@ -25,6 +26,7 @@ class Bus:
         self.prefix = prefix = settings.prefix
         self.journal = Journal(Stream(self.client, f"{prefix}-journal"), prefix)
         self.files = Files(Stream(self.client, f"{prefix}-files"), f"{prefix}_files")
+        self.room = Room(self.client, prefix, self.files)
         self._servers = [url.strip() for url in settings.nats_url.split(",")]
         self._name = name
         self.trouble = ""

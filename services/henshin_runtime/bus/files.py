@@ -5,6 +5,8 @@ JetStream's object store this takes one round trip for a usual mail, cannot be o
 erased for real.
 """
 
+import asyncio
+from collections.abc import AsyncIterator
 from itertools import count
 
 from henshin_contracts.message import digest
@@ -13,6 +15,7 @@ from henshin_runtime.errors import Refused
 
 CHUNK = 512 * 1024
 UPLOADS = "uploads"
+RESERVE = "reserve"
 
 
 class Files:
@@ -38,6 +41,32 @@ class Files:
         if digest(data) != name:
             raise Refused("file_missing", f"File {name[:12]} of {owner} is not on the bus, or not whole.")
         return data
+
+    async def listed(self) -> AsyncIterator[tuple[str, str]]:
+        """Each file's owner and name, whole or not."""
+        offset = 0
+        while True:
+            page = await self.stream.api(
+                "STREAM.INFO", {"subjects_filter": f"{self._root}.*.*.0", "offset": offset}
+            )
+            subjects = page["state"].get("subjects") or {}
+            for number, subject in enumerate(subjects):
+                _, owner, name, _ = subject.split(".")
+                yield owner, name
+                if not number % 1000:
+                    await asyncio.sleep(0)
+            offset += len(subjects)
+            if not subjects or offset >= page.get("total", 0):
+                return
+
+    async def holds(self, owner: str, name: str, text: bytes) -> bool:
+        """Whether a file, or with `*` any of an owner's, holds this lower-case text in any letter case."""
+        tail = b""
+        async for chunk in self.stream.walk(f"{self._root}.{owner}.{name}.*"):
+            if text in (tail + chunk.data).lower():
+                return True
+            tail = chunk.data[-len(text) :]
+        return False
 
     async def delete(self, owner: str, name: str = "*") -> None:
         """One file, or all of an owner's."""

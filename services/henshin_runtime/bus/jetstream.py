@@ -21,6 +21,10 @@ MAX_BYTES = 1_000_000
 _NO_MESSAGE = 10037
 _WRONG_SEQUENCE = 10071
 _RIVAL_IN_FLIGHT = 10164
+# The account's quota, and the server's limit.
+_NO_ROOM = (10002, 10023)
+
+MAKE_ROOM = "Raise max_file_store in nats-server, or free its disk, and then run `henshin setup`."
 
 
 class BusError(Exception):
@@ -29,6 +33,13 @@ class BusError(Exception):
     def __init__(self, description: str, code: int = 0) -> None:
         super().__init__(description)
         self.code = code
+
+
+class StoreFull(BusError):
+    """The write was refused for lack of room. Nothing is wrong with it, so it waits."""
+
+    def __init__(self) -> None:
+        super().__init__(f"The bus's store is full. {MAKE_ROOM}")
 
 
 class Stored(NamedTuple):
@@ -63,6 +74,8 @@ async def call(
             fault = answer.get("error")
             if fault is None:
                 return answer
+            if fault.get("err_code") in _NO_ROOM or "no space left" in fault["description"]:
+                raise StoreFull
             passing = fault["code"] == 503 or fault.get("err_code") == _RIVAL_IN_FLIGHT
             if not tries_left or not passing or "per subject exceeded" in fault["description"]:
                 raise BusError(fault["description"], fault.get("err_code", 0))
@@ -130,6 +143,12 @@ class Stream:
                 return None
             raise
         return Stored(message["subject"], message["seq"], base64.b64decode(message.get("data", "")))
+
+
+def deliveries(message: Msg) -> int:
+    """How often a pulled message has been delivered, this time included."""
+    tokens = message.reply.split(".")
+    return int(tokens[4 if len(tokens) == 9 else 6])
 
 
 def sequences(message: Msg) -> tuple[int, int, int]:

@@ -23,6 +23,7 @@ class Switch(Message):
 class StopSwitch:
     def __init__(self, bus: Bus) -> None:
         self._bucket = bus.bucket("controls", Switch)
+        self._room = bus.room
 
     async def paused(self) -> Switch | None:
         """Asks the leader each time, so every replica sees a pause at once."""
@@ -35,9 +36,11 @@ class StopSwitch:
     async def set(self, *, paused: bool, by: str) -> None:
         """A restore's pause lasts until a resume, since it also keeps policy from approving."""
         new = Switch(paused=paused, by=by, at=utc_now())
-        await self._bucket.change(
-            "switch", lambda old: old if paused and old and old.paused and old.by == RESTORE else new
-        )
+
+        def rule(old: Switch | None) -> Switch:
+            return old if paused and old and old.paused and old.by == RESTORE else new
+
+        await self._room.using_reserve(lambda: self._bucket.change("switch", rule))
 
 
 class Restored(Message):

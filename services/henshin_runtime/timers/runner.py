@@ -14,11 +14,11 @@ from typing import Protocol
 
 from prometheus_client import Gauge
 
-from henshin_contracts import Event, Unreadable, decode
+from henshin_contracts import Event, decode
 from henshin_runtime.bus.connection import Bus
 from henshin_runtime.bus.jetstream import BusError, Stored
 from henshin_runtime.clock import timings, utc_now
-from henshin_runtime.errors import Later, Refused
+from henshin_runtime.errors import Later
 from henshin_runtime.telemetry.logs import log
 from henshin_runtime.timers.schedule import Schedule
 from henshin_runtime.timers.store import StoredTimer, Timer, TimerStore
@@ -40,7 +40,9 @@ class TimedConsumer(Protocol):
     handler: Callable[[Event], Awaitable[object]]
 
     async def handle(self, event: Event, sequence: int, call: Callable[[], Awaitable[object]]) -> None: ...
-    async def park(self, subject: str, sequence: int, error: Exception) -> None: ...
+    async def attempt(
+        self, subject: str, sequence: int, run: Callable[[], Awaitable[object]], *, repeated: bool
+    ) -> tuple[str, Later | float | None]: ...
 
 
 class Timers:
@@ -142,19 +144,15 @@ class Timers:
         message: Stored | None = await self._journal.stream.get(timer.subject)
         if message is None:
             return None
-        delays = timings().retry_delays
-        try:
-            if timer.tries > len(delays) + 1:
-                raise Refused("crashes", "The service stopped each time that it handled this message.")
+
+        async def run() -> None:
             event = decode(message.subject, message.data)
             await consumer.handle(event, message.sequence, lambda: consumer.handler(event))
-        except Later as later:
-            return timer.model_copy(update={"at": later.until, "or_when": later.or_when, "tries": 0})
-        except Exception as error:
-            if timer.tries <= len(delays) and not isinstance(error, Unreadable | Refused):
-                return _in(delays[timer.tries - 1], timer)
-            await consumer.park(message.subject, message.sequence, error)
-        return None
+
+        _, wait = await consumer.attempt(message.subject, message.sequence, run, repeated=timer.tries > 1)
+        if isinstance(wait, Later):
+            return timer.model_copy(update={"at": wait.until, "or_when": wait.or_when, "tries": 0})
+        return None if wait is None else _in(wait, timer)
 
 
 class _Lease:
