@@ -11,6 +11,7 @@ from henshin_cli.commands import (
     conversations,
     evaluate,
     export,
+    learn,
     mailbox,
     parse,
     pause,
@@ -48,6 +49,7 @@ for group in (
     pause,
     storage,
     playbook,
+    learn,
     evaluate,
 ):
     app.add_typer(group.app)

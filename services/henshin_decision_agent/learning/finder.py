@@ -68,14 +68,14 @@ def _answer(versions: Sequence[Version], name: str, description: str, pairs: Seq
     customers = count_customers(pairs[member] for member in members)
     # A language that was last used before a price changed still has the old one.
     outdated = {figure for one in versions for figure in one.wording.outdated}
-    newest = max(versions, key=lambda one: pairs[one.pairs[-1]].at)
     texts = {
         one.language: one.wording.text
         for one in versions
-        if not one.wording.held_back and (one is newest or outdated.isdisjoint(figures(one.wording.text)))
+        if not one.wording.held_back and outdated.isdisjoint(figures(one.wording.text))
     }
-    if newest.wording.held_back:
-        return Answer(
-            name, description, {}, tuple(members), customers, newest.wording.held_back, newest.wording.text
-        )
-    return Answer(name, description, texts, tuple(members), customers)
+    if texts:
+        return Answer(name, description, texts, tuple(members), customers)
+    newest = max(versions, key=lambda one: pairs[one.pairs[-1]].at).wording
+    return Answer(
+        name, description, {}, tuple(members), customers, newest.held_back or "just_changed", newest.text
+    )

@@ -55,7 +55,12 @@ def in_english(word: str) -> list[str]:
     return [part for known in _JAPANESE.findall(word) for part in _ENGLISH[known].split("_")]
 
 
-def english_terms(texts: Sequence[str]) -> set[str]:
-    """The stems of the commonest few."""
-    stems = ({part[:4] for word in keywords(text) for part in in_english(word)} for text in texts)
-    return {stem for stem, _ in Counter(stem for own in stems for stem in sorted(own)).most_common(5)}
+def english_terms(answer: str, questions: Sequence[str]) -> Counter[str]:
+    """Stems, each weighed by how many of the questions have it, and more where the answer does."""
+
+    def stems(text: str) -> list[str]:
+        return sorted({part[:4] for word in keywords(text) for part in in_english(word)})
+
+    weights = Counter(stem for question in questions for stem in stems(question))
+    weights.update(dict.fromkeys(stems(answer), len(questions) // 3))
+    return weights

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from heapq import nlargest
-from math import log, sqrt
+from math import comb, log, sqrt
 
 from henshin_decision_agent.learning.replies import Reply
 from henshin_decision_agent.learning.stock_phrases import promises_a_reply
@@ -181,7 +181,9 @@ class Grouping:
 
     def _succeeds(self, first: _Group, second: _Group) -> bool:
         """Whether one was written anew to replace the other."""
-        if min(len(first.members), len(second.members)) < 3:
+        fewer, more = sorted((len(first.members), len(second.members)))
+        # Two rare answers follow each other by chance.
+        if fewer < 2 or comb(fewer + more, min(fewer, 5)) < 100:
             return False
         apart = max(first.members) < min(second.members) or max(second.members) < min(first.members)
         return apart and self._same_questions(first, second, 0)

@@ -43,6 +43,7 @@ def names_and_descriptions(answers: Sequence[Sequence[Version]]) -> list[tuple[s
         }
         words = list({word[:4]: word for word in sorted(scores, key=scores.__getitem__)}.values())
         words.sort(key=lambda word: -scores[word])
+        words = [word for word in words if scores[word] >= 0.25 * scores[words[0]]]
         name = _name(words, version.questions[-_SAMPLE:], taken)
         taken.add(name)
         text = " ".join(version.wording.text.split())

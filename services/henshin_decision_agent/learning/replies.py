@@ -51,15 +51,22 @@ def read_reply(pair: Pair) -> Reply:
     salutation, addressed, lines = _without_salutation(lines)
     start = _signature_start(lines)
     names = name_parts(f"{pair.name} {addressed}")
-    sentences = []
+    sentences, question = [], "".join(pair.question.split())
     for gap, line in _unwrapped(lines[:start]):
         for written in filter(None, _END.split(line)):
             text = _impersonal(written, names)
-            if key := " ".join(tokens(text)):
+            # A quotation that the mail program did not mark is the customer's words.
+            repeated = len(written) > 15 and "".join(written.lstrip(">＞").split()) in question
+            if not repeated and (key := " ".join(tokens(text))):
                 simple = plain(text)
                 sentences.append(Sentence(text, key, gap, is_courtesy(simple), mentions(simple, names)))
             gap = "" if _JAPANESE.search(written) else " "
     return Reply(pair, customer_of(pair), salutation, sentences, list(filter(None, lines[start:])))
+
+
+def addressee(reply: str) -> str:
+    """The name that a reply greets."""
+    return _without_salutation([line.strip() for line in reply.strip().splitlines()[:4]])[1]
 
 
 def _without_salutation(lines: list[str]) -> tuple[str, str, list[str]]:
@@ -77,9 +84,12 @@ def _without_salutation(lines: list[str]) -> tuple[str, str, list[str]]:
 
 
 def _signature_start(lines: list[str]) -> int:
-    start = next((n for n, line in enumerate(lines) if n and SIGN_OFF.fullmatch(plain(line))), len(lines))
+    first = next((number for number, line in enumerate(lines) if line), 0)
+    start = next(
+        (n for n, line in enumerate(lines) if n > first and SIGN_OFF.fullmatch(plain(line))), len(lines)
+    )
     # Without a sign-off, it starts at a rule or a name below the last sentence.
-    for number in range(start - 1, 0, -1):
+    for number in range(start - 1, first, -1):
         line, above = lines[number], next(filter(None, reversed(lines[:number])), "")
         if _PROSE.search(LINK.sub("", line)):
             break

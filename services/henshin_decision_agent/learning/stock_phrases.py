@@ -41,7 +41,7 @@ _CLOSING = (
     r"(?:else|other|more|further|questions)[^\d]{0,90}$"
     r"|(?:i |we )?hope (?:this|that) (?:helps|answers|clears)[^,;]{0,30}$"
     r"|have a (?:\w+ ){1,4}(?:day|week|weekend|evening)\W*$"
-    r"|[^\d]{0,30}(?:よろしく|宜しく)お願い[^、]*$|以上[、。です]*$"
+    r"|(?:[^\dを]{0,30}|(?:今後|引き続き).{0,24})(?:よろしく|宜しく)お願い[^、]*$|以上[、。です]*$"
     r"|[^\d]{0,12}(?:不明|質問|不安)[^\d]{0,12}(?:ましたら|あれば)[^\d]{0,30}$"
 )
 OPENING = re.compile(_OPENING, re.IGNORECASE)

@@ -65,6 +65,7 @@ class Topics:
         vectors = vectorizer.fit_transform(self.questions)
         self._vectors = vectors[:, np.argsort(-vectors.getnnz(axis=0), kind="stable")[:_MOST_TERMS]]
         self._squares = np.asarray(self._vectors.multiply(self._vectors).sum(axis=1)).ravel()
+        self._users = self._vectors.getnnz(axis=0)
         self._all = self._sum(list(range(len(replies))))
 
     def of(self, members: Sequence[int]) -> Topic:
@@ -80,7 +81,15 @@ class Topics:
         if self._one_topic or min(len(members), self._all.size - len(members)) < _ENOUGH_TO_JUDGE:
             return False
         size, within, outside = self._spread(members)
-        return size >= _ENOUGH_TO_JUDGE and within < (1.4 + 2 / size) * outside and within - outside < 0.04
+        unlike = size >= _ENOUGH_TO_JUDGE and within < (1.4 + 2 / size) * outside and within - outside < 0.04
+        return unlike and not self._share_a_term(members)
+
+    def _share_a_term(self, members: Sequence[int]) -> bool:
+        """Long mails on one topic have little in common but a word or two."""
+        rows = list({self._replies[member].customer: member for member in members}.values())
+        inside = self._vectors[rows].getnnz(axis=0)
+        outside = (self._users - inside) / (self._all.size - len(rows))
+        return bool(((inside >= max(5, 0.5 * len(rows))) & (inside / len(rows) > 4 * outside)).any())
 
     def focused(self, members: Sequence[int]) -> bool:
         """Whether these questions are clearly more like each other than like the rest. False where few."""

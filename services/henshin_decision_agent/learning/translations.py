@@ -4,10 +4,12 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
+from math import sqrt
 
 import numpy as np
 
 from henshin_decision_agent.learning.glossary import english_terms
+from henshin_decision_agent.learning.grouping import cosine, unit
 from henshin_decision_agent.learning.pairs import Embed
 from henshin_decision_agent.learning.wording import Wording
 from henshin_decision_agent.learning.words import figures
@@ -53,7 +55,9 @@ def _by_figures(versions: Sequence[Version]) -> np.ndarray:
     """A link or a price is the same in every language. A small number counts only beside shared terms."""
     stated = [set(figures(version.wording.text)) for version in versions]
     ever = [now | version.wording.outdated for now, version in zip(stated, versions, strict=True)]
-    terms = [english_terms([version.wording.text, *version.questions[-20:]]) for version in versions]
+    counted = [english_terms(version.wording.text, version.questions[-20:]) for version in versions]
+    spread = Counter(term for own in counted for term in own)
+    terms = [unit({term: count / sqrt(spread[term]) for term, count in own.items()}) for own in counted]
     uses = Counter(figure for own in ever for figure in own)
     scores = np.zeros((len(versions), len(versions)))
     for first, second in combinations(range(len(versions)), 2):
@@ -63,8 +67,9 @@ def _by_figures(versions: Sequence[Version]) -> np.ndarray:
         if stated[first] - shared and stated[second] - shared:
             continue
         evidence = sum((1 if len(figure) > 2 else 0.5) * 2 / uses[figure] for figure in shared)
-        overlap = len(terms[first] & terms[second]) / max(min(len(terms[first]), len(terms[second])), 3)
-        scores[first, second] = scores[second, first] = 0.5 * min(evidence, 1.2) + 0.8 * overlap
+        scores[first, second] = scores[second, first] = 0.5 * min(evidence, 1.2) + cosine(
+            terms[first], terms[second]
+        )
     return scores
 
 

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from statistics import mean
+from statistics import mean, median_high
 from typing import Literal, NamedTuple
 
 from henshin_decision_agent.learning.grouping import Grouping, Nearest
@@ -41,16 +41,19 @@ def common_wording(group: Sequence[int], replies: Sequence[Reply], grouping: Gro
     lead = max(own, key=lambda point: _weight(point, members))
     members = [member for member in members if member in lead or not _has_rival(member, lead, own)]
     dropped = [point for point in own if _was_dropped(point, members)]
+    replacing = any(len(point) >= max(ENOUGH_CUSTOMERS, len(members) / 2) for point in dropped)
     kept = [
         point
         for point in points
         if point not in dropped
         and (
-            _is_usual(point, members, replacing=bool(dropped))
+            _is_usual(point, members, replacing=replacing)
             if point in own
             else _belongs(point, members, replies, grouping)
         )
     ]
+    if not _is_the_answer([point for point in kept if point in own], members, grouping):
+        return None
     text, reasons, outdated = "", set[HeldBack](), set[str]()
     for point in sorted(kept, key=lambda point: _place(point, replies)):
         uses = list(point.values())
@@ -62,9 +65,12 @@ def common_wording(group: Sequence[int], replies: Sequence[Reply], grouping: Gro
             reasons.add(current if isinstance(current, str) else "needs_source")
         text += Counter(use.gap for use in uses).most_common(1)[0][0] + (chosen or _with_gaps(uses))
         outdated.update(figure for use in uses for figure in figures(use.text))
-    if not any(point in own for point in kept):
-        return None
-    return Wording(text.strip(), max(reasons, default=None), frozenset(outdated - set(figures(text))))
+    last = members[-1]
+    lacks = any(last not in point and figures(point[max(point)].text) for point in kept if point in own)
+    if lacks and {one for said in replies[last].sentences for one in figures(said.text)} - outdated:
+        reasons.add("just_changed")
+    latest = figures(" ".join(said.text for said in replies[last].sentences) if reasons else text)
+    return Wording(text.strip(), max(reasons, default=None), frozenset(outdated - set(latest)))
 
 
 def _points(members: Sequence[int], replies: Sequence[Reply], grouping: Grouping) -> list[Point]:
@@ -131,6 +137,18 @@ def _belongs(point: Point, members: Sequence[int], replies: Sequence[Reply], gro
     return len(point) >= max(0.85 * len(members), 5) and elsewhere ** len(point) < 1e-4 and elsewhere < 0.5
 
 
+def _is_the_answer(points: Sequence[Point], members: Sequence[int], grouping: Grouping) -> bool:
+    """Whether these are what the replies are about, and not a remark that one-off answers share."""
+    shares = [
+        sum(len(point[member].key) for point in points if member in point)
+        / max(sum(map(len, grouping.substance(member))), 1)
+        for member in members[-max(5, len(members) // 10) :]
+    ]
+    keys = ({use.key for use in point.values()} for point in points)
+    borrowed = all(sum(len(grouping.users[key]) for key in own) >= 1.5 * len(members) for own in keys)
+    return median_high(shares) >= (0.9 if borrowed and len(members) < 6 else 0.5)
+
+
 def _place(point: Point, replies: Sequence[Reply]) -> float:
     places = []
     for member, sentence in list(point.items())[-20:]:
@@ -141,12 +159,8 @@ def _place(point: Point, replies: Sequence[Reply]) -> float:
 
 def _current_facts(stated: list[Facts]) -> Facts | HeldBack:
     """Of what each customer was told, oldest first. A price changes once; an order number never stays."""
+    stated = _comparable(stated)
     counts = Counter(stated)
-    usual = counts.most_common(1)[0][0]
-    if 2 * counts[usual] > len(stated):
-        # A rewording may leave a figure out, and a private remark may add one.
-        stated = [usual if one < usual or (one > usual and counts[one] == 1) else one for one in stated]
-        counts = Counter(stated)
     recurring = [one for one, count in counts.items() if count > 1]
     if len(recurring) > _MOST_CHANGES + 1 or sum(counts[one] for one in recurring) < 0.6 * len(stated):
         return "needs_source"
@@ -159,6 +173,19 @@ def _current_facts(stated: list[Facts]) -> Facts | HeldBack:
         if share > 0.15:
             break
     return "needs_source"
+
+
+def _comparable(stated: list[Facts]) -> list[Facts]:
+    """Without uses that only add a fact, as a private remark does, or lack one, as a rewording may."""
+    counts, lately = Counter(stated), set(stated[-max(3, len(stated) // 3) :])
+    common = [one for one, count in counts.items() if count >= max(2, 0.35 * len(stated))]
+    stated = [one for one in stated if not any(one > other and other in lately for other in common)]
+    last = {one: place for place, one in enumerate(stated)}
+    # A figure that is missing only from the end has been withdrawn.
+    shorter = {
+        one for one in last for other in common if one < other and stated.index(one) < last.get(other, 0)
+    }
+    return [one for one in stated if one not in shorter]
 
 
 def _newest_wording(uses: Sequence[Sentence], current: Facts) -> str | None:

@@ -43,7 +43,10 @@ def content_words(text: str) -> list[str]:
 def figures(text: str) -> list[str]:
     """Numbers, codes, links and addresses, each in one spelling."""
     found = _FIGURE.findall(plain(text))
-    return [_NUMBER_WORDS.get(one.lower(), one).replace(",", "").removesuffix(".00") for one in found]
+    return [
+        _NUMBER_WORDS.get(one.lower(), one).replace(",", "").removesuffix(".00").removesuffix(":00")
+        for one in found
+    ]
 
 
 def facts(text: str) -> frozenset[str]:

@@ -1,7 +1,7 @@
 """Mailpit, through its HTTP API. Nothing is marked read or deleted."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -60,6 +60,11 @@ class Mailpit:
             await cursors.put(key, self._cursor)
             floor = self._cursor.newest - _OVERLAP
             self._taken = {mail_id: created for mail_id, created in self._taken.items() if created >= floor}
+
+    async def everything(self) -> AsyncIterator[bytes]:
+        for mail_id in reversed(await self._arrivals(None)):
+            if raw := await self._raw(mail_id):
+                yield raw
 
     async def find(self, message_id: str) -> bytes | None:
         bare = message_id.strip("<>")
