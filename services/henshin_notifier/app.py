@@ -1,4 +1,4 @@
-"""Notifier: reports results, bounces, parked messages and a silent inbox. It only ever appends."""
+"""Notifier: reports results, bounces, parked messages, a silent inbox and a full store."""
 
 import os
 from collections.abc import AsyncIterator
@@ -11,6 +11,7 @@ from henshin_contracts import Noted, Notified, Observed, Parked, Reminded, Settl
 from henshin_notifier.inbox_alerts import InboxAlerts
 from henshin_notifier.results import Results
 from henshin_notifier.slack import Channel
+from henshin_notifier.store_alerts import StoreAlerts
 from henshin_notifier.webhook import Webhook
 from henshin_runtime.app.factory import application
 from henshin_runtime.app.jobs import Job, background, every
@@ -44,6 +45,7 @@ def create_app(environment: Environment = os.environ, clock: Clock = SYSTEM_CLOC
         router.subscriber(**service.reads(news, blocking=False, workers=1))(results.report)
     if webhook:
         jobs.append(every(sweep, InboxAlerts(service.bus, "webhook", webhook.post).send_due))
+        jobs.append(every(sweep, StoreAlerts(service.bus, "webhook", webhook.post).send_due))
 
     # Slack has consumers of its own, so neither it nor the webhook waits for the other.
     if slack.bot_token:
@@ -53,6 +55,7 @@ def create_app(environment: Environment = os.environ, clock: Clock = SYSTEM_CLOC
                 channel.report
             )
         jobs += [channel.switched_on, every(sweep, InboxAlerts(service.bus, "slack", channel.alert).send_due)]
+        jobs.append(every(sweep, StoreAlerts(service.bus, "slack", channel.store_alert).send_due))
 
     @asynccontextmanager
     async def lifespan() -> AsyncIterator[None]:

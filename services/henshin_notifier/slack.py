@@ -30,6 +30,9 @@ def headlines(_: Translator) -> dict[str, str]:
         "parked": _("A step could not be completed."),
         "inbox_down": _("The inbox has stopped answering."),
         "inbox_back": _("The inbox answers again."),
+        "store_low": _("The bus's store is over 80% full."),
+        "store_full": _("The bus's store is full. All mail waits until there is room."),
+        "store_ok": _("The bus's store has room again."),
     }
 
 
@@ -87,6 +90,14 @@ class Channel:
         if outage := await inbox_outage(self._bus):
             blocks.append(context(plain(outage.reason)))
         await self._posts.announce(notice.what, Post(headline, blocks))
+
+    async def store_alert(self, notice: Notice) -> None:
+        _ = self._translator
+        headline = headlines(_)[notice.result]
+        blocks = [section(markup(f"*{headline}* {await self._bus.room.usage()}"))]
+        if notice.result != "store_ok":
+            blocks.append(context(plain(_("`henshin doctor` says what to do."))))
+        await self._posts.announce_unclaimed(notice.what, Post(headline, blocks))
 
     @property
     def _translator(self) -> Translator:
