@@ -32,7 +32,13 @@ _TABS = {
     "all": "(parent IS NULL OR waiting)",
 }
 _WAITING = ("open", "mine", "overdue", "no_reply")
+# A +tag makes no new sender.
+_SENDER = """iif(instr(address, '+'),
+    substr(address, 1, instr(address, '+') - 1) || substr(address, instr(address, '@')), address)"""
+# With more conversations than this, a sender takes one row of these lists.
+_FLOOD, _FOLDED = 5, ("open", "mine", "overdue")
 _FILTERS = {
+    "sender": f"{_SENDER} = :sender",
     "owner": f"owner = iif(:owner = '{NOBODY}', '', :owner)",
     "tag": "id IN (SELECT conversation FROM conversation_tags WHERE tag = :tag)",
     "mailbox": "mailbox = :mailbox",
@@ -48,6 +54,13 @@ class Viewer(NamedTuple):
     overdue_before: float
 
 
+class Flood(NamedTuple):
+    """One sender's conversations that a list shows as the first of them."""
+
+    sender: str
+    more: int
+
+
 class Row(NamedTuple):
     conversation: Conversation
     case: CaseSummary
@@ -56,6 +69,7 @@ class Row(NamedTuple):
     flags: list[str]
     code: str
     cursor: str
+    flood: Flood | None
 
 
 @dataclass(frozen=True)
@@ -68,6 +82,7 @@ class Listing:
     owner: str = ""
     tag: str = ""
     mailbox: str = ""
+    sender: str = ""
     sort: str = ""
     after: str = ""
 
@@ -160,6 +175,16 @@ def rows(
     else:
         test = _TABS[listing.shown_tab]
     tests = [test, *_filters(listing), *([f"+{IN_QUEUE}"] if needing_a_person else [])]
+    floods = _floods(db, listing, tests, values)
+    if floods:
+        values |= {
+            "senders": json.dumps([one.sender for one in floods.values()]),
+            "firsts": json.dumps([*floods]),
+        }
+        tests.append(
+            f"""({_SENDER} NOT IN (SELECT value FROM json_each(:senders))
+                 OR id IN (SELECT value FROM json_each(:firsts)))"""
+        )
     columns, descending = (*listing.columns, "id"), (listing.order == "newest") != backwards
     if (cursor := _CURSOR.fullmatch(listing.after)) and cursor[1].count("~") == len(listing.columns):
         key = {f"key{n}": one for n, one in enumerate([*map(float, cursor[1][:-1].split("~")), cursor[2]])}
@@ -167,10 +192,29 @@ def rows(
         values |= key
     order = ", ".join(f"{column} DESC" if descending else column for column in columns)
     query = f"SELECT * FROM conversations WHERE {' AND '.join(tests)} ORDER BY {order} LIMIT {limit}"
-    return [_row(db, found, listing) for found in db.execute(query, values).fetchall()]
+    return [
+        _row(db, found, listing, floods.get(found["id"])) for found in db.execute(query, values).fetchall()
+    ]
 
 
-def _row(db: sqlite3.Connection, conversation: sqlite3.Row, listing: Listing) -> Row:
+def _floods(
+    db: sqlite3.Connection, listing: Listing, tests: list[str], values: dict[str, object]
+) -> dict[str, Flood]:
+    """By the conversation that stands for each."""
+    if listing.sender or listing.shown_tab not in _FOLDED:
+        return {}
+    listed = f"FROM conversations WHERE {' AND '.join(tests)} AND address != ''"
+    order = ", ".join(f"{one} DESC" if listing.order == "newest" else one for one in (*listing.columns, "id"))
+    query = f"""
+        SELECT id, sender, size FROM (
+            SELECT id, {_SENDER} AS sender, count(*) OVER (PARTITION BY {_SENDER}) AS size,
+                   row_number() OVER (PARTITION BY {_SENDER} ORDER BY {order}) AS place
+            {listed} AND {_SENDER} IN (SELECT {_SENDER} {listed} GROUP BY 1 HAVING count(*) > {_FLOOD}))
+        WHERE place = 1"""
+    return {first: Flood(sender, size - 1) for first, sender, size in db.execute(query, values)}
+
+
+def _row(db: sqlite3.Connection, conversation: sqlite3.Row, listing: Listing, flood: Flood | None) -> Row:
     query = "SELECT queue.*, summary FROM queue JOIN cases ON id = case_id WHERE case_id = ?"
     case = db.execute(query, (conversation["case_id"],)).fetchone()
     return Row(
@@ -181,6 +225,7 @@ def _row(db: sqlite3.Connection, conversation: sqlite3.Row, listing: Listing) ->
         case["flags"].split(),
         case["code"],
         _cursor(conversation, listing),
+        flood,
     )
 
 

@@ -81,3 +81,16 @@ def test_search_reaches_cc_the_recipient_our_files_and_notes(words):
     case = Case("one", (received, decided, prepared.model_copy(update={"outcome": command})))
     db = view_of([with_event(case, Noted, key="k", text="Please call\nback"), past_case("two", NOW)])
     assert listed(db, q=words) == ["one"]
+
+
+def test_one_senders_flood_takes_one_row_and_all_of_it_is_one_click_away():
+    flood = [past_case(f"robot+{n:03}", NOW - timedelta(minutes=300 - n)) for n in range(250)]
+    db = view_of([*flood, *(past_case(f"kim+{n}", NOW + timedelta(minutes=n)) for n in range(5))])
+    first, *others = listing.rows(db, Listing(), VIEWER)
+    assert (first.case.id, first.flood) == ("robot+000", ("robot@example.org", 249))
+    assert [(row.case.id, row.flood) for row in others] == [(f"kim+{n}", None) for n in range(5)]
+    assert listed(db, after=first.cursor) == [f"kim+{n}" for n in range(5)]
+    assert listed(db, sort="newest")[-1] == "robot+249"
+    unfolded = listing.rows(db, Listing(sender="robot@example.org"), VIEWER, limit=1000)
+    assert [row.case.id for row in unfolded] == [case.id for case in flood]
+    assert listing.counts(db, Listing(), VIEWER)["open"] == 255
