@@ -37,7 +37,7 @@ READS: dict[ServiceName, tuple[str, ...]] = {
     "ingest": (),
     "decision-agent": ("received", "shown", "reviewed", "retried"),
     "executor": ("decided", "prepared", "reviewed", "resolved", "retried"),
-    "approval": ("prepared", "settled", "retried"),
+    "approval": ("prepared", "settled", "snoozed", "retried"),
     "notifier": ("settled", "observed", "noted", "reminded", "parked", "retried"),
 }
 

@@ -14,10 +14,12 @@ from tempfile import TemporaryDirectory
 from zoneinfo import ZoneInfo
 
 from henshin_approval.cases.index import CaseList
+from henshin_approval.conversations.projection import ConversationList
 from henshin_approval.export import write
 from henshin_contracts import CaseSummary
 from henshin_contracts.exports import ExportFilter
-from henshin_runtime.views import view as views
+from henshin_runtime.views import file as view_file
+from henshin_runtime.views.statistics import Statistics
 
 AT = datetime(2026, 11, 15, tzinfo=UTC)
 
@@ -25,7 +27,7 @@ AT = datetime(2026, 11, 15, tzinfo=UTC)
 def fill(path, cases):
     """A view that holds these cases, each given as the fields in which it is unusual."""
     with closing(sqlite3.connect(path)) as db, db:
-        db.executescript(views._SCHEMA + CaseList.schema)
+        db.executescript(view_file.SCHEMA + CaseList.schema + ConversationList.schema + Statistics.schema)
         for number, unusual in enumerate(cases):
             address = f"customer{number}@example.org"
             usual = {

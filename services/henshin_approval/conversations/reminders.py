@@ -1,7 +1,6 @@
 """Brings conversations back when their time comes, and reminds before a proposal expires.
 
-Each reminder is a `reminded` event, which the console, the webhook and Slack all tell of. Due times live
-in events, and the view only indexes them.
+Each reminder is a `reminded` event, which the console, the webhook and Slack all tell of.
 """
 
 from datetime import datetime, timedelta
@@ -13,15 +12,17 @@ from henshin_contracts import Decided, Playbook, Reminded, Reviewed, Settled, Sn
 from henshin_contracts.requests import StartFollowUp
 from henshin_runtime.app.service import Service
 from henshin_runtime.bus.requests import ask
-from henshin_runtime.clock import unix_time, utc_now
-from henshin_runtime.errors import Refused
+from henshin_runtime.clock import utc_now
+from henshin_runtime.errors import Later, Refused
 from henshin_runtime.i18n import stored_reason
 from henshin_runtime.playbook.hours import after_open_time, open_spans
+from henshin_runtime.telemetry.logs import log
 from henshin_runtime.telemetry.tracing import event_envelope, span
 from henshin_runtime.views.view import View
 
 # Ingest's answers that no second try would change.
 _NO_FOLLOW_UP = ("conversation_open", "no_thread", "event_missing")
+_WHILE_SENDING, _WHILE_AWAY = 300, 10
 
 
 def reminder_time(prepared_at: datetime, expires_at: datetime, playbook: Playbook) -> datetime:
@@ -40,17 +41,25 @@ class Reminders:
         self._next: dict[tuple[str, float], datetime | None] = {}
         """For each open round, when to remind. None once that is done."""
 
-    async def bring_back_due(self) -> None:
-        """One whose reply is still on its way comes back once that has ended."""
-        due = """SELECT * FROM conversations
-                 WHERE back_at <= ? AND state NOT IN ('working', 'scheduled') LIMIT 200"""
-        if not self._view.db.execute(due, (unix_time(),)).fetchone():
+    async def at_end_of(self, snooze: Snoozed) -> None:
+        """Waits on a timer, and then looks whether new mail or a later snooze has ended this one."""
+        if snooze.until is None:
             return
-        await self._view.caught_up()
-        for conversation in map(Conversation.from_row, self._view.db.execute(due, (unix_time(),)).fetchall()):
-            if snooze := conversation.snooze:
-                with span("bring back", parent=snooze.traceparent):
-                    await self._bring_back(conversation, snooze)
+        if utc_now() < snooze.until:
+            raise Later(snooze.until)
+        try:
+            await self._view.caught_up()
+            conversation = find_conversation(self._view.db, snooze.case)
+            if conversation is None or conversation.snooze != snooze:
+                return
+            # A reply that is still on its way has not been left unanswered yet.
+            if conversation.state in ("working", "scheduled"):
+                raise Later(_WHILE_SENDING)
+            with span("bring back", parent=snooze.traceparent):
+                await self._bring_back(conversation, snooze)
+        except Refused as refused:
+            log.warning("A conversation cannot be brought back yet: %s", refused.code)
+            raise Later(_WHILE_AWAY) from None
 
     async def _bring_back(self, conversation: Conversation, snooze: Snoozed) -> None:
         if not conversation.waiting:

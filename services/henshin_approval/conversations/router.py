@@ -1,4 +1,4 @@
-"""Answers the command line's requests about conversations, and starts an action's wait for an answer."""
+"""Answers the command line's requests about conversations, and brings them back when their time comes."""
 
 from collections.abc import AsyncIterator
 
@@ -25,6 +25,10 @@ def conversations_router(service: Service, view: View) -> tuple[NatsRouter, list
     async def on_settled(settled: Settled) -> None:
         await reminders.after_reply(settled)
 
+    @router.subscriber(**service.reads(Snoozed, blocking=False, workers=2))
+    async def on_snoozed(snoozed: Snoozed) -> None:
+        await reminders.at_end_of(snoozed)
+
     @router.subscriber(**service.answers(ShowConversation))
     async def show(request: ShowConversation) -> AsyncIterator[ConversationEntry]:
         for entry in entries(view, (await actions.find(request.case)).id):
@@ -45,4 +49,4 @@ def conversations_router(service: Service, view: View) -> tuple[NatsRouter, list
         return await actions.snooze(request.case, None if until == now else until, f"cli:{request.user}")
 
     sweep = service.clock.timings.reminder_sweep
-    return router, [every(1, reminders.bring_back_due), every(sweep, reminders.remind_of_expiry)]
+    return router, [every(sweep, reminders.remind_of_expiry)]

@@ -9,6 +9,7 @@ from typing import IO, NamedTuple
 from zoneinfo import ZoneInfo
 
 from henshin_approval.export import rows, sheets
+from henshin_contracts import Playbook
 from henshin_contracts.exports import ExportFilter
 from henshin_runtime.errors import Refused
 from henshin_runtime.telemetry.tracing import span
@@ -31,12 +32,13 @@ class Exported(NamedTuple):
                 yield piece
 
 
-def write(view: Path, wanted: ExportFilter, zone: ZoneInfo) -> Exported:
+def write(view: Path, wanted: ExportFilter, zone: ZoneInfo, playbook: Playbook | None = None) -> Exported:
+    """`playbook` gives the reply target."""
     writer = sheets.write_csv if wanted.format == "csv" else sheets.write_xlsx
     try:
         file = TemporaryFile()  # noqa: SIM115
         with read_only(view) as db:
-            count = writer(file, rows.header(zone), rows.matching(db, wanted, zone))
+            count = writer(file, rows.header(zone), rows.matching(db, wanted, zone, playbook))
         size = file.seek(0, 2)
     except OSError as error:
         raise Refused(
@@ -46,8 +48,10 @@ def write(view: Path, wanted: ExportFilter, zone: ZoneInfo) -> Exported:
     return Exported(file, size, count)
 
 
-async def export(view: View, wanted: ExportFilter, zone: str) -> Exported:
+async def export(view: View, wanted: ExportFilter, playbook: Playbook) -> Exported:
     """The caller has made sure that an approver asks."""
     with span("export", {"henshin.export.format": wanted.format}):
         await view.caught_up()
-        return await asyncio.wrap_future(_WRITER.submit(write, view.path, wanted, ZoneInfo(zone)))
+        return await asyncio.wrap_future(
+            _WRITER.submit(write, view.path, wanted, ZoneInfo(playbook.mailbox.timezone), playbook)
+        )

@@ -88,12 +88,14 @@ class Eraser:
         return Erasure(cases=tuple(cases), posts_left=len(self._ids("SELECT case_id FROM leftovers")))
 
     async def expire(self, retention_days: float) -> None:
-        """Only ended cases: one that still waits for a person is never erased by age."""
+        """Only ended cases, and none of a conversation that is open or will come back."""
         if not self._view.behind:
             cutoff = unix_time() - retention_days * DAY
-            await self._write_tombstones(
-                self._ids("SELECT case_id FROM ended WHERE at < ? LIMIT 200", cutoff)
-            )
+            query = """SELECT case_id FROM ended WHERE at < ? AND NOT EXISTS (
+                           SELECT 1 FROM conversation_cases AS one JOIN conversations ON id = conversation
+                           WHERE one.case_id = ended.case_id AND coalesce(waiting_since, back_at))
+                       LIMIT 200"""
+            await self._write_tombstones(self._ids(query, cutoff))
 
     async def sweep(self) -> bool:
         """Removes what is left of some erased cases. Returns whether there was any."""

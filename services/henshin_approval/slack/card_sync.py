@@ -1,17 +1,22 @@
 """Keeps the channel's cards in step with the journal."""
 
-from itertools import count
-
+from henshin_approval.conversations.rows import find_conversation
+from henshin_approval.conversations.warnings import newer_mail, newer_template
 from henshin_approval.slack.cards import Card
-from henshin_contracts import Assigned, Notified, Prepared, Reviewed
+from henshin_approval.slack.conversation_posts import thread_of
+from henshin_contracts import Command, Notified, Prepared, Received, Reviewed
 from henshin_runtime.app.service import Service
+from henshin_runtime.bus.superseded import superseded_by
 from henshin_runtime.errors import Refused
 from henshin_runtime.slack.posts import WHERE, Place, Posts
+from henshin_runtime.stores.thread_heads import ThreadHeads
 from henshin_runtime.telemetry.tracing import event_envelope
+from henshin_runtime.views.view import View
 
 
 class CardSync:
-    def __init__(self, service: Service, posts: Posts) -> None:
+    def __init__(self, service: Service, posts: Posts, view: View) -> None:
+        self._view, self._heads = view, ThreadHeads(service.bus)
         self._journal = service.journal
         self._playbooks = service.playbooks
         self._console_url = service.settings.console_url
@@ -32,7 +37,10 @@ class CardSync:
             posted = await self._posts.made(case, f"card-{round}")
             card = await self._card(case, round) if posted else None
         elif (card := await self._card(case, round)) and not card.case.withdrawal:
-            posted = await self._posts.post(case, f"card-{round}", await self._place(prepared), card.post())
+            asked, thread = await self._asked_in(prepared), await thread_of(self._view, self._posts, case)
+            # In the conversation's thread it shows in the channel too, where it cannot be overlooked.
+            place, post = asked or thread or self._posts.home, card.post()._replace(broadcast=not asked)
+            posted = await self._posts.post(case, f"card-{round}", place, post)
         else:
             return
         if card is None or posted is None:
@@ -44,6 +52,14 @@ class CardSync:
             if part.cut:
                 text = f"{part.head}\n\n{part.body}"
                 await self._posts.attach(case, f"{part.name}-{round}", Place.under(posted), part.title, text)
+
+    async def redraw_current(self, case_id: str, cause: str) -> None:
+        """The latest card of the case's conversation."""
+        await self._view.caught_up()
+        if conversation := find_conversation(self._view.db, case_id):
+            await self.redraw_latest(
+                conversation.case, cause if conversation.case == case_id else f"{case_id}-{cause}"
+            )
 
     async def redraw_latest(self, case_id: str, cause: str) -> None:
         case = await self._journal.load(case_id)
@@ -71,7 +87,8 @@ class CardSync:
         if card:
             await self._journal.append(Notified(**event_envelope(case), what=what, where=WHERE))
 
-    async def _place(self, prepared: Prepared) -> Place:
+    async def _asked_in(self, prepared: Prepared) -> Place | None:
+        """The assistant's thread, for a reply that was asked for there."""
         case, before = prepared.case, prepared.round - 1
         if before:
             asked = await self._journal.read(Notified, case, f"thread-{before}-{WHERE}")
@@ -83,17 +100,27 @@ class CardSync:
             earlier = await self._journal.read(Notified, case, f"card-{before}-{WHERE}")
             # An escalation returns to the channel, where it cannot be overlooked.
             if earlier and "thread_ts" in earlier.reference and prepared.expires_at:
-                return Place.under(earlier)
-        return self._posts.home
+                place = Place.under(earlier)
+                return None if place == await thread_of(self._view, self._posts, case) else place
+        return None
 
     async def _card(self, case_id: str, round: int) -> Card | None:
         case = await self._journal.load(case_id)
         prepared = next((one for one in case.all(Prepared) if one.round == round), None) if case else None
         if case is None or prepared is None:
             return None
-        owner = ""
-        for turn in count(1):
-            if not (assigned := await self._journal.read(Assigned, case_id, turn)):
-                break
-            owner = assigned.owner
-        return Card(case, prepared, owner, self._playbooks.current, self._console_url)
+        await self._view.caught_up()
+        conversation, received = find_conversation(self._view.db, case_id), case.latest(Received)
+        playbook = self._playbooks.current
+        waits = prepared == case.open_round and not case.withdrawal
+        command = prepared.outcome if waits and isinstance(prepared.outcome, Command) else None
+        return Card(
+            case,
+            prepared,
+            conversation.owner if conversation else "",
+            playbook,
+            self._console_url,
+            earlier=tuple(await superseded_by(self._journal, received)) if received else (),
+            newer_mail=await newer_mail(self._heads, self._view, case) if command else None,
+            newer_template=newer_template(command, playbook),
+        )

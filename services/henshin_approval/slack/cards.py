@@ -9,6 +9,7 @@ from henshin_contracts import (
     Command,
     Decided,
     Escalation,
+    Mail,
     Manifest,
     NoReply,
     Playbook,
@@ -18,6 +19,8 @@ from henshin_contracts import (
     Reviewed,
     Signal,
 )
+from henshin_contracts.requests import NewerMail
+from henshin_runtime.bus.superseded import unanswered_texts
 from henshin_runtime.i18n import Translator
 from henshin_runtime.slack.blocks import (
     Block,
@@ -60,6 +63,10 @@ class Card:
     owner: str
     playbook: Playbook
     console_url: str
+    earlier: tuple[Received, ...] = ()
+    """The superseded cases."""
+    newer_mail: NewerMail | None = None
+    newer_template: str = ""
 
     @property
     def language(self) -> str:
@@ -82,6 +89,7 @@ class Card:
                 [context(plain(_("Cut short here. The whole text is in the thread.")))] if part.cut else []
             )
             blocks += [{"type": "divider"}]
+        blocks += self._changes()
         blocks += [context(*self._details()), context(markup(self._standing())), *self._result()]
         if buttons := [self._button(name) for name in self._choices()]:
             blocks.append({"type": "actions", "block_id": "verdicts", "elements": buttons})
@@ -92,6 +100,7 @@ class Card:
         received, outcome = self.case.latest(Received), self.prepared.outcome
         parts = []
         if mail := self.case.mail:
+            inherited = [one.trigger for one in self.earlier if isinstance(one.trigger, Mail)]
             head = self._lines(
                 # The address first: a display name can be made to look like one.
                 (
@@ -100,9 +109,12 @@ class Card:
                 ),
                 (_("Subject"), mail.subject),
                 (_("Also on the mail"), ", ".join(mail.others)),
-                (_("Attached"), ", ".join(one.name for one in mail.attachments)),
+                (
+                    _("Attached"),
+                    ", ".join(file.name for one in (*inherited, mail) for file in one.attachments),
+                ),
             )
-            earlier = received.unanswered if received else ()
+            earlier = unanswered_texts(received, self.earlier) if received else ()
             text = "\n\n".join(
                 [mail.text, *(f"[{_('Earlier, not yet answered')}]\n{one}" for one in earlier)]
             )
@@ -117,6 +129,17 @@ class Card:
                 title = _("Sample {number}", number=number)
                 parts.append(Part(f"sample{number}", title, self._head(sample), sample.text, BODY // 2))
         return parts
+
+    def _changes(self) -> list[Block]:
+        """What has happened since the reply was prepared."""
+        _, blocks = Translator(self.language), []
+        if self.newer_mail:
+            text = "\n\n".join(f"{one.by}: {one.text}" for one in reversed(self.newer_mail.entries))
+            blocks += [context(markup(f"⚠ *{_('Written since')}*")), section(plain(text or "—", BODY // 2))]
+        if self.newer_template:
+            warning = _("Its template has been replaced by {template}.", template=self.newer_template)
+            blocks.append(section(plain(f"⚠ {warning}")))
+        return blocks
 
     def _title(self) -> str:
         _ = Translator(self.language)
@@ -201,6 +224,7 @@ class Card:
             sending = verdict.verdict == "approved" and self.case.state in ("working", "scheduled")
             return ["cancel"] if isinstance(outcome, Manifest) and sending else []
         approve = [] if isinstance(outcome, Escalation | Refusal) else ["approve"]
+        approve += ["new_template"] if self.newer_template else []
         if not self.case.mail:
             return [*approve, "deny", "assign"]
         return [*approve, "edit", "revise", "deny", "take_over", "assign"]
@@ -212,6 +236,11 @@ class Card:
         match name:
             case "approve" if isinstance(outcome, NoReply):
                 text = _.context("slack", "Close without a reply")
+            case "approve" if self.newer_mail:
+                text, style = _("Send all the same"), "danger"
+                question = _("Newer mail has come. Have you read it, and is this reply still right?")
+            case "new_template":
+                text = _("Use the new template")
             case "approve":
                 text, style = _("Approve"), "primary"
                 if isinstance(outcome, Manifest):
@@ -231,12 +260,15 @@ class Card:
                 text = _("Assign to me")
             case "cancel":
                 text, question = _("Cancel the send"), _("Mail that has not gone out yet is not sent.")
+        shown = (
+            (self.newer_mail.id if self.newer_mail else "", self.newer_template) if name == "approve" else ()
+        )
         button = {
             "type": "button",
             "action_id": name,
             "text": plain(text, 75),
-            # The digest binds a click to what this card shows.
-            "value": f"{self.case.id} {self.prepared.digest}",
+            # The digest binds a click to what this card shows, and the rest to its warnings.
+            "value": " ".join((self.case.id, self.prepared.digest, *shown)).rstrip(),
         }
         if style:
             button["style"] = style

@@ -3,13 +3,17 @@
 from functools import partial
 from typing import NamedTuple
 
+from henshin_approval.conversations.actions import ConversationActions
+from henshin_approval.conversations.warnings import newer_template, with_current_template
 from henshin_approval.labels import codes, explain
+from henshin_approval.slack.card_sync import CardSync
 from henshin_approval.slack.forms import entered, form
 from henshin_approval.slack.people import member_id, person
 from henshin_approval.slack.socket import Ack, Payload
 from henshin_approval.verdicts import rules
 from henshin_approval.verdicts.recorder import VerdictRecorder, raise_if_refused
 from henshin_contracts import Answer, Playbook
+from henshin_contracts.message import digest as digest_of
 from henshin_runtime.app.service import Service
 from henshin_runtime.bus.jetstream import BusError
 from henshin_runtime.errors import Refused
@@ -17,6 +21,7 @@ from henshin_runtime.i18n import Translator
 from henshin_runtime.slack.blocks import channel_language, escape
 from henshin_runtime.slack.client import Slack
 from henshin_runtime.stores.send_controls import StopSwitch
+from henshin_runtime.stores.thread_heads import NEWER_MAIL
 
 
 class Member(NamedTuple):
@@ -41,7 +46,15 @@ def approver(playbook: Playbook, user: str) -> Member:
 
 
 class Clicks:
-    def __init__(self, service: Service, recorder: VerdictRecorder, slack: Slack) -> None:
+    def __init__(
+        self,
+        service: Service,
+        recorder: VerdictRecorder,
+        conversations: ConversationActions,
+        cards: CardSync,
+        slack: Slack,
+    ) -> None:
+        self._conversations, self._cards = conversations, cards
         self._playbooks = service.playbooks
         self._console_url = service.settings.console_url
         self._switch = StopSwitch(service.bus)
@@ -50,16 +63,22 @@ class Clicks:
 
     async def button(self, payload: Payload) -> Ack:
         user, action = payload["user"]["id"], payload["actions"][0]
-        case, _, digest = action.get("value", "").partition(" ")
+        case, digest, seen, template = (*action.get("value", "").split(" "), "", "", "")[:4]
         try:
             member = approver(self._playbooks.current, user)
             match action["action_id"]:
                 case "approve":
-                    await self._recorder.give(case, digest, "approved", member.by)
+                    if warned := await self._unseen_warning(case, digest, seen, template, payload):
+                        return warned
+                    await self._recorder.give(case, digest, "approved", member.by, seen=seen)
+                case "new_template":
+                    command = (await self._recorder.load(case)).command
+                    answer = with_current_template(command) if command else None
+                    await self._recorder.give(case, digest, "edited", member.by, answer=answer)
                 case "take_over":
                     await self._recorder.give(case, digest, "taken_over", member.by)
                 case "assign":
-                    await self._recorder.assign(case, member.name, member.by)
+                    await self._conversations.assign(case, member.name, member.by)
                 case "cancel":
                     await self._recorder.cancel(case, member.by)
                 case "edit" | "revise" | "deny" as name:
@@ -71,16 +90,40 @@ class Clicks:
                     trigger = payload["trigger_id"]
                     return Ack(then=partial(self._slack.call, "views_open", trigger_id=trigger, view=view))
         except (Refused, BusError) as error:
-            tell = partial(
-                self._slack.call,
-                "chat_postEphemeral",
-                channel=payload["channel"]["id"],
-                thread_ts=payload.get("container", {}).get("thread_ts"),
-                user=user,
-                text=escape(self._why(error, user)),
-            )
-            return Ack(then=tell)
+            return Ack(then=partial(self._tell, payload, self._why(error, user)))
         return Ack()
+
+    async def _unseen_warning(
+        self, name: str, digest: str, seen: str, template: str, payload: Payload
+    ) -> Ack | None:
+        """Where the card lacks a warning that applies now, draws it anew instead of approving."""
+        case, playbook = await self._recorder.load(name), self._playbooks.current
+        if not (case.command and case.open_round and case.open_round.digest == digest) or case.withdrawal:
+            return None
+        newer, replaced = await self._recorder.newer_mail(case), newer_template(case.command, playbook)
+        language = approver(playbook, payload["user"]["id"]).language
+        _ = Translator(language)
+        if newer and newer.id != seen:
+            why = explain(NEWER_MAIL.code, NEWER_MAIL.reason, language)
+        elif replaced not in ("", template):
+            why = _("Its template has been replaced by {template}.", template=replaced)
+        else:
+            return None
+
+        async def show() -> None:
+            await self._cards.redraw_latest(case.id, digest_of(newer.id if newer else "", replaced)[:8])
+            await self._tell(payload, why)
+
+        return Ack(then=show)
+
+    async def _tell(self, payload: Payload, text: str) -> None:
+        await self._slack.call(
+            "chat_postEphemeral",
+            channel=payload["channel"]["id"],
+            thread_ts=payload.get("container", {}).get("thread_ts"),
+            user=payload["user"]["id"],
+            text=escape(text),
+        )
 
     async def form(self, payload: Payload) -> Ack:
         user, view = payload["user"]["id"], payload["view"]

@@ -115,7 +115,7 @@ class Mentions:
     async def _attach(self, part: Export, place: Place, language: str) -> None:
         for wanted in part.params:
             try:
-                made = await export(self._view, wanted, self._playbooks.current.mailbox.timezone)
+                made = await export(self._view, wanted, self._playbooks.current)
                 await upload(self._posts.slack, made, wanted.file_name, *place)
             except (Refused, SlackUnavailable) as error:
                 setback = Setback(code="upload_failed", reason=f"{error.reason} Use the link above.")

@@ -5,15 +5,17 @@ from functools import partial
 from faststream.nats import NatsRouter
 
 from henshin_approval.chat.assistant_client import AssistantClient
+from henshin_approval.conversations.actions import ConversationActions
 from henshin_approval.slack.card_sync import CardSync
 from henshin_approval.slack.chat_posts import CONFIRM
+from henshin_approval.slack.conversation_posts import ConversationPosts
+from henshin_approval.slack.daily_list import DailyList
 from henshin_approval.slack.interactions import Clicks
 from henshin_approval.slack.mentions import Mentions
-from henshin_approval.slack.reminders import Reminders
 from henshin_approval.slack.socket import Ack, Payload, Socket
 from henshin_approval.verdicts.policy import Policy
 from henshin_approval.verdicts.recorder import VerdictRecorder
-from henshin_contracts import Assigned, Observed, Prepared, Reviewed, Settled
+from henshin_contracts import Assigned, Noted, Observed, Prepared, Reminded, Replied, Reviewed, Settled
 from henshin_runtime.app.jobs import Job, every
 from henshin_runtime.app.service import Service
 from henshin_runtime.errors import Misconfigured
@@ -33,8 +35,8 @@ def slack_router(
         raise Misconfigured(NO_APP_TOKEN)
     slack = Slack(settings)
     posts = Posts(slack, service.bus)
-    card_sync = CardSync(service, posts)
-    clicks = Clicks(service, recorder, slack)
+    card_sync = CardSync(service, posts, view)
+    clicks = Clicks(service, recorder, ConversationActions(service, view), card_sync, slack)
     mentions = Mentions(service, view, assistant, card_sync, posts)
 
     async def button(payload: Payload) -> Ack:
@@ -65,7 +67,7 @@ def slack_router(
 
     @router.subscriber(**reads(Assigned))
     async def on_assigned(assigned: Assigned) -> None:
-        await card_sync.redraw_latest(assigned.case, f"assigned-{assigned.turn}")
+        await card_sync.redraw_current(assigned.case, f"assigned-{assigned.turn}")
 
     @router.subscriber(**reads(Settled))
     async def on_settled(settled: Settled) -> None:
@@ -77,5 +79,10 @@ def slack_router(
         if observed.effect == "cancelled":
             await card_sync.redraw_latest(observed.case, "cancelled")
 
-    remind = every(service.clock.timings.reminder_sweep, Reminders(service, view, posts).remind)
+    news = ConversationPosts(service, view, posts)
+    router.subscriber(**reads(Noted, workers=1))(news.note)
+    router.subscriber(**reads(Replied, workers=1))(news.reply)
+    router.subscriber(**reads(Reminded, workers=1))(news.reminder)
+
+    remind = every(service.clock.timings.reminder_sweep, DailyList(service, view, posts).remind)
     return router, [socket.listen, remind]

@@ -1,11 +1,13 @@
-"""Figures about the mailbox: verdicts per action, time to first reply, and cost.
+"""Figures about the mailbox: verdicts per action, time to first reply, answers per person, and cost.
 
 A case counts on the day on which it arrived, in the mailbox's time zone. A manifest counts once.
+The time to a reply runs from the oldest unanswered mail that the case has taken over.
 """
 
 import math
 import sqlite3
-from datetime import date, datetime, time, timedelta
+import statistics
+from datetime import UTC, date, datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
 from henshin_contracts import (
@@ -16,13 +18,17 @@ from henshin_contracts import (
     Manifest,
     Member,
     NoReply,
+    Playbook,
     Prepared,
     Received,
+    Replied,
     Resolved,
     Reviewed,
     Settled,
 )
 from henshin_contracts.message import Message
+from henshin_runtime.playbook.reply_target import reply_due
+from henshin_runtime.views.answers import answered_by
 
 _COLUMNS = {
     "approved": "unchanged",
@@ -59,6 +65,15 @@ class Figures(Message):
     """Cases that used a model whose price is not known. `cost_usd` leaves that use out."""
 
 
+class PersonFigures(Message):
+    person: str
+    """An approver's name wherever they acted, a colleague's address, or `policy`."""
+    answered: int
+    within_target: int | None
+    """None without a reply target."""
+    median_reply_seconds: float
+
+
 class Report(Message):
     total: Figures
     days: dict[date, Figures]
@@ -66,11 +81,23 @@ class Report(Message):
 
 
 def _replied_at(case: Case) -> datetime | None:
+    if answered_by(case).startswith("mail:"):
+        return case.all(Replied)[0].sent_at
     confirmed = {one.attempt for one in case.all(Resolved) if one.resolution == "was_sent"}
     attempts = case.all(Settled)
     sent = next((one for one in attempts if one.result == "sent" or one.attempt in confirmed), None)
     # A late result from the mail server ends the doubt with no further attempt.
     return sent.at if sent else attempts[-1].at if attempts and case.state == "sent" else None
+
+
+def _person(by: str) -> str:
+    where, _, name = by.partition(":")
+    return "policy" if where == "policy" else name or where
+
+
+def within_target(playbook: Playbook, waiting_since: float, reply_seconds: float) -> bool | None:
+    due = reply_due(playbook, datetime.fromtimestamp(waiting_since, UTC))
+    return waiting_since + reply_seconds <= due.timestamp() if due else None
 
 
 def _verdicts(case: Case) -> list[tuple[int, str, str]]:
@@ -91,7 +118,7 @@ class Statistics:
     schema = """
     CREATE TABLE figures (
         case_id TEXT PRIMARY KEY, at REAL, escalated INTEGER, reply_seconds REAL, tokens INTEGER,
-        cost REAL, unpriced INTEGER) WITHOUT ROWID;
+        cost REAL, unpriced INTEGER, waiting_since REAL, answered_by TEXT) WITHOUT ROWID;
     CREATE INDEX figures_by_time ON figures (at, escalated, reply_seconds, tokens, cost, unpriced);
     CREATE TABLE figure_verdicts (
         case_id TEXT, round INTEGER, at REAL, action TEXT, verdict TEXT,
@@ -106,18 +133,22 @@ class Statistics:
             return
         if isinstance(received.trigger, Member) or received.follow_up or case.state == "ignored":
             return
-        at, replied = received.at.timestamp(), _replied_at(case) if case.mail else None
+        at, replied = received.arrival.timestamp(), _replied_at(case) if case.mail else None
+        query = "SELECT min(waiting_since) FROM figures WHERE case_id IN (?, ?)"
+        since = min(at, db.execute(query, (case.id, received.supersedes)).fetchone()[0] or at)
         usages = [decided.deliberation.usage for decided in case.all(Decided)]
         db.execute(
-            "INSERT OR REPLACE INTO figures VALUES (?, ?, ?, ?, ?, ?, ?)",
+            "INSERT OR REPLACE INTO figures VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
             (
                 case.id,
                 at,
                 any(one.outcome.type in ("escalation", "refusal") for one in case.all(Prepared)),
-                max(0, replied.timestamp() - at) if replied else None,
+                max(0, replied.timestamp() - since) if replied else None,
                 sum(usage.input_tokens + usage.output_tokens for usage in usages),
                 sum(usage.cost_usd or 0 for usage in usages),
                 any(usage.requests and usage.cost_usd is None for usage in usages),
+                since,
+                _person(answered_by(case)) if replied else None,
             ),
         )
         db.executemany(
@@ -160,6 +191,30 @@ def by_action(db: sqlite3.Connection, start: datetime, end: datetime) -> tuple[A
         tallies.setdefault(action, {})[verdict] = count
     actions = (ActionFigures(action=action, **tally) for action, tally in tallies.items())
     return tuple(sorted(actions, key=lambda one: -one.total))
+
+
+def by_person(
+    db: sqlite3.Connection, playbook: Playbook, start: datetime, end: datetime
+) -> list[PersonFigures]:
+    """The busiest first. The target is today's, also for earlier answers."""
+    answers: dict[str, list[tuple[float, float]]] = {}
+    for person, since, seconds in db.execute(
+        """SELECT answered_by, waiting_since, reply_seconds FROM figures
+           WHERE at >= ? AND at < ? AND answered_by IS NOT NULL""",
+        (start.timestamp(), end.timestamp()),
+    ):
+        answers.setdefault(person, []).append((since, seconds))
+    has_target = playbook.limits.reply_hours is not None
+    people = (
+        PersonFigures(
+            person=person,
+            answered=len(waits),
+            within_target=sum(bool(within_target(playbook, *one)) for one in waits) if has_target else None,
+            median_reply_seconds=statistics.median(seconds for _, seconds in waits),
+        )
+        for person, waits in answers.items()
+    )
+    return sorted(people, key=lambda one: -one.answered)
 
 
 def denials(db: sqlite3.Connection, start: datetime, end: datetime, limit: int) -> list[tuple[str, int, str]]:

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 import yaml
 
-from henshin_approval.slack import reminders
+from henshin_approval.slack import daily_list
 from henshin_approval.slack.card_sync import CardSync
 from henshin_contracts import Answer, Notified, Prepared, Reviewed
 from henshin_runtime.errors import Later, Refused
@@ -115,7 +115,9 @@ async def test_each_verdict_opens_the_round_that_it_should_and_a_stale_card_coun
 
     question = await slack.mention("reply to that one")
     approval = next(service for service, _ in henshin.running if service.name == "approval")
-    await CardSync(approval, await poster(henshin)).follow_in(case, 3, Place(CHANNEL, question["ts"]))
+    await CardSync(approval, await poster(henshin), view=None).follow_in(
+        case, 3, Place(CHANNEL, question["ts"])
+    )
     await slack.submit(await opened(slack, third, "revise"), text="Give the opening hours")
     fourth = await card(slack, case, 4)
     assert fourth["thread_ts"] == question["ts"]
@@ -236,7 +238,7 @@ async def test_processes_together_keep_to_the_channels_rate(henshin, slack, use_
 
 
 async def test_reminders_come_before_expiry_and_daily_for_what_is_left(henshin, slack, monkeypatch):
-    monkeypatch.setattr(reminders, "opening_today", lambda *_: None)
+    monkeypatch.setattr(daily_list, "opening_today", lambda *_: None)
     await henshin.start()
     case = await henshin.waiting()
     first = await card(slack, case.id)
@@ -245,9 +247,9 @@ async def test_reminders_come_before_expiry_and_daily_for_what_is_left(henshin, 
     assert slack.thread(first) == []
 
     await henshin.stop("approval")
-    monkeypatch.setattr(reminders, "reminder_time", lambda at, *_: at)
+    monkeypatch.setattr("henshin_approval.conversations.reminders.reminder_time", lambda at, *_: at)
     tomorrow = datetime.now(UTC) + timedelta(days=1)
-    monkeypatch.setattr(reminders, "opening_today", lambda *_: tomorrow)
+    monkeypatch.setattr(daily_list, "opening_today", lambda *_: tomorrow)
     await henshin.start("approval", "approval")
     (reminder,) = await eventually(lambda: slack.thread(first))
     assert reminder["text"].startswith(f"<@{APPROVER}> Still waiting")
@@ -262,7 +264,7 @@ async def test_reminders_come_before_expiry_and_daily_for_what_is_left(henshin, 
     tomorrow += timedelta(days=1)
     await eventually(lambda: len(lists()) > 1)
     await idle(henshin)
-    assert (len(lists()), len(slack.thread(first))) == (2, 1)
+    assert (len(lists()), slack.thread(first)) == (2, [reminder, await card(slack, case.id, 2)])
 
 
 async def test_approvers_work_the_stop_switch_until_they_are_removed(henshin, slack):

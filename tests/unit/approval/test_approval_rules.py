@@ -7,9 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from henshin_approval.conversations.reminders import reminder_time
 from henshin_approval.slack.cards import Card
+from henshin_approval.slack.daily_list import opening_today
 from henshin_approval.slack.forms import form
-from henshin_approval.slack.reminders import opening_today, reminder_time
 from henshin_approval.verdicts import track_record
 from henshin_approval.verdicts.policy import rule_for
 from henshin_contracts import (

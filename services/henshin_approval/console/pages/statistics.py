@@ -1,6 +1,6 @@
 """Shows statistics, and how far each template has come towards autonomy."""
 
-from datetime import timedelta
+from datetime import datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
 from starlette.responses import Response
@@ -8,7 +8,7 @@ from starlette.responses import Response
 from henshin_approval.console.site import Site, Visit
 from henshin_approval.verdicts.track_record import standings
 from henshin_runtime.clock import utc_now
-from henshin_runtime.views.statistics import report
+from henshin_runtime.views.statistics import by_person, report
 
 _PERIODS = (7, 30, 90)
 
@@ -20,10 +20,12 @@ def add_to(site: Site) -> None:
         days = visit.number("days") if visit.number("days") in _PERIODS else 30
         zone = playbook.mailbox.timezone
         today = utc_now().astimezone(ZoneInfo(zone)).date()
+        end = datetime.combine(today + timedelta(days=1), time(tzinfo=ZoneInfo(zone)))
         return await visit.render(
             "statistics.html",
             days=days,
             periods=_PERIODS,
             report=await site.view.read(lambda db: report(db, today - timedelta(days=days - 1), today, zone)),
+            people=await site.view.read(lambda db: by_person(db, playbook, end - timedelta(days=days), end)),
             standings=standings(site.view, playbook),
         )
