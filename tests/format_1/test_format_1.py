@@ -8,11 +8,12 @@ from pathlib import Path
 import pytest
 
 from henshin_cli.backup import restore
-from henshin_contracts import Prepared, Resolved, Reviewed, decode, outcome_digest
+from henshin_contracts import Prepared, Received, Resolved, Reviewed, decode, outcome_digest
 from henshin_runtime.bus.connection import Bus
 from henshin_runtime.settings import Settings
 from henshin_runtime.signing.verdicts import Verifier
 from henshin_runtime.stores.send_controls import StopSwitch, Suppressions
+from tests.support.conversations import conversation_actions
 from tests.support.harness import ROOT
 
 HERE = Path(__file__).parent
@@ -37,6 +38,14 @@ async def test_the_recorded_bus_and_playbook_open_whole(henshin, outbox, tmp_pat
     assert [{field: case[field] for field in cases[0]} for case in now if case["id"] != "junk"] == [
         case for case in cases if case["id"] != "junk"
     ]
+    async with conversation_actions(henshin) as (_, view):
+        threads = {case["id"]: view.case(case["id"]).latest(Received) for case in now}
+    assert all(
+        case["conversation"] == one.thread for case in now if (one := threads[case["id"]]) and one.thread
+    )
+    assert len({case["conversation"] for case in now if threads[case["id"]]}) < sum(
+        map(bool, threads.values())
+    )
     assert "Cast iron teapot" in (await henshin.trace(cases[0]["id"])).command["text"]
     assert (await henshin.trace(cases[0]["id"])).message.source == "own_copy"
     assert await Suppressions(bus).cause("gone@example.org", promotional=False) == "bounce"

@@ -7,27 +7,32 @@ import secrets
 import shutil
 import smtplib
 from collections.abc import Awaitable, Callable
+from datetime import timedelta
+from email.utils import format_datetime
 from pathlib import Path
 from typing import TypeVar
 
 import httpx
 
 from henshin_cli.case_list import all_cases
+from henshin_cli.commands.submit import submit_mail
 from henshin_cli.local.servers import HOST
 from henshin_cli.local.stack import Stack
 from henshin_cli.sample import SAMPLE
 from henshin_cli.terminal import say, user
 from henshin_contracts import CaseSummary
-from henshin_contracts.requests import GiveVerdict
+from henshin_contracts.requests import AddNote, Assign, GiveVerdict
 from henshin_contracts.subjects import SERVICES
 from henshin_runtime.bus.connection import Bus
 from henshin_runtime.bus.requests import ask
+from henshin_runtime.clock import utc_now
 from henshin_runtime.errors import Refused
 
 T = TypeVar("T")
 
 GEMINI = "google:gemini-3.8-flash"
 _KEPT = ("HENSHIN_MODEL", "HENSHIN_HTTP_PORT")
+_COLLEAGUES = '[mailbox]\nauthserv_id = "mx.example.com"\ncolleagues = ["naomi@example.com"]\n'
 
 
 def demo_environment(folder: Path) -> dict[str, str]:
@@ -40,6 +45,8 @@ def demo_environment(folder: Path) -> dict[str, str]:
     if environment.get("GEMINI_API_KEY"):
         environment.setdefault("HENSHIN_MODEL", GEMINI)
     shutil.copytree(SAMPLE / "playbook", folder / "playbook", copy_function=shutil.copyfile)
+    settings = folder / "playbook/playbook.toml"
+    settings.write_text(settings.read_text("utf-8").replace("[mailbox]\n", _COLLEAGUES, 1), "utf-8")
     return environment | {
         "HENSHIN_DATA": str(folder),
         "HENSHIN_PLAYBOOK": str(folder / "playbook"),
@@ -53,6 +60,19 @@ async def _until(what: str, probe: Callable[[], Awaitable[T | None]]) -> T:
             return found
         await asyncio.sleep(0.2)
     raise Refused("demo_failed", f"Gave up waiting for {what}.")
+
+
+async def _write_history(bus: Bus) -> int:
+    """A conversation with a colleague's reply, an owner and a note. Returns how many cases it has."""
+    cases = set()
+    for sample, hours_ago in zip(sorted((SAMPLE / "history").glob("*.eml")), (26, 23, 0), strict=True):
+        date = f"Date: {format_datetime(utc_now() - timedelta(hours=hours_ago))}\n"
+        cases.add(case := (await submit_mail(bus, date.encode() + sample.read_bytes())).case)
+    await ask(bus, Assign(case=case, owner="demo", user="naomi"))
+    await ask(
+        bus, AddNote(case=case, text="@demo I have put the two blue cups aside, on shelf 3.", user="naomi")
+    )
+    return len(cases)
 
 
 async def deliver_samples(stack: Stack, bus: Bus) -> list[CaseSummary]:
@@ -73,9 +93,15 @@ async def deliver_samples(stack: Stack, bus: Bus) -> list[CaseSummary]:
     if not response.is_success:
         raise Refused("demo_failed", f"The sample event was refused: {response.text}")
 
+    expected = len(samples) + 1 + await _write_history(bus)
+
     async def decided() -> list[CaseSummary] | None:
         cases = [case async for case in all_cases(bus)]
-        return cases if len(cases) > len(samples) and all(case.state != "working" for case in cases) else None
+        # The case that the colleague answered closes a moment after its proposal.
+        settled = all(case.state != "working" for case in cases) and any(
+            case.state == "closed" for case in cases
+        )
+        return cases if len(cases) >= expected and settled else None
 
     return await _until("the sample mail to be decided", decided)
 

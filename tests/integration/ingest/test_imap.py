@@ -3,13 +3,16 @@ import json
 import stat
 from contextlib import asynccontextmanager, suppress
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
 import pytest
 from typer.testing import CliRunner
 
 from henshin_cli.commands import mailbox as mailbox_commands
 from henshin_contracts import Observed, Received, Settled
+from henshin_contracts.requests import ShowConversation
 from henshin_executor.send.smtp import Smtp
+from henshin_runtime.bus.requests import replies
 from henshin_runtime.errors import Refused
 from henshin_runtime.mailboxes import imap, imap_fetch, imap_session, inbox_folder, oauth, sent_folder
 from henshin_runtime.stores.inbox_health import inbox_outage
@@ -356,6 +359,14 @@ async def test_a_colleagues_answer_withdraws_the_waiting_reply(henshin, account,
     seen = await henshin.bus.journal.require(Observed, case, "answered")
     received = await henshin.bus.journal.require(Received, case)
     assert seen.trace_id == received.trace_id
+
+    async def answers(case):
+        entries = replies(henshin.bus, ShowConversation(case=case))
+        return [(one.by, one.text) async for one in entries if one.kind == "reply"]
+
+    for one in (again.id, answered.id, case):
+        assert await eventually(partial(answers, one)) == [("mail:support@example.com", "We open at nine.")]
+    assert await answers(kept.id) == []
     assert outbox.messages() == []
 
 
@@ -434,3 +445,11 @@ async def test_a_server_that_gives_no_mail_at_all_is_an_outage_and_none_is_passe
     for uid in (1, 2):
         stored_file(account, uid).chmod(0o600)
     assert await read(henshin, account.url()) == mails
+
+
+async def test_imported_mail_carries_the_servers_date(henshin, account):
+    account.add(mail(Date="Sat, 1 Jan 2000 00:00:00 +0000"), at=LAST_WEEK)
+    henshin.env["HENSHIN_INBOX_URL"] = account.url(f"?since={LAST_WEEK:%Y-%m-%d}")
+    await henshin.start("ingest", "approval")
+    (case,) = await eventually(henshin.cases)
+    assert abs(case.received_at - LAST_WEEK) < timedelta(seconds=1)
