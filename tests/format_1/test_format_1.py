@@ -2,6 +2,7 @@
 
 import copy
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -72,6 +73,10 @@ def breaks(old, new, where=""):
     """Each way in which `new` rejects, or reads differently, something that `old` allowed."""
     if isinstance(old, dict) and isinstance(new, dict):
         is_schema = not where.endswith(("/properties", "/schemas", "/$defs", "/channels", "/operations"))
+        # A list of values may give way to a pattern that takes them all.
+        replaced = is_schema and "enum" in old and "enum" not in new and "pattern" in new
+        if replaced and all(re.search(new["pattern"], value) for value in old["enum"]):
+            new = {key: value for key, value in new.items() if key != "pattern"} | {"enum": old["enum"]}
         for key in old.keys() | (new.keys() if is_schema else set()):
             path, before, after = f"{where}/{key}", old.get(key), new.get(key)
             if is_schema and key in PROSE:

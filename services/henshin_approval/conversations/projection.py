@@ -14,6 +14,8 @@ from henshin_contracts import (
     Notified,
     Received,
     Reminded,
+    Resolved,
+    Reviewed,
     Snoozed,
     Tagged,
 )
@@ -25,6 +27,7 @@ RANKS: dict[Priority, int] = {"urgent": 0, "high": 1, "normal": 2, "low": 3}
 
 # A case's standing. The newest case of the highest standing is its conversation's current one.
 _IGNORED, _SUPERSEDED, _ENDED, _MOVING, _WAITING = range(5)
+_CLOSED = "closed"
 
 
 class ConversationList:
@@ -129,6 +132,9 @@ def _marks(case: Case) -> str | None:
         for event in case.events
         if (fields := _mark_fields(event)) is not None
     ]
+    if case.latest(Snoozed) and _standing(case) == _ENDED:
+        endings = [*case.all(Reviewed), *case.all(Resolved)]
+        kept += [[max(one.at for one in endings).timestamp(), _CLOSED, {}]] if endings else []
     return json.dumps(kept) if kept else None
 
 
@@ -167,6 +173,9 @@ def _folded_marks(cases: list[sqlite3.Row]) -> _Marks:
             set_by_person |= bool(fields["priority"])
         elif name == Snoozed.name:
             marks.snooze = Snoozed.model_validate(fields) if fields["until"] else None
+        elif name == _CLOSED:
+            # What was put off has been dealt with after all.
+            marks.snooze = marks.snooze if marks.snooze and marks.snooze.if_unanswered else None
         elif marks.snooze and marks.snooze.key == fields["key"]:
             marks.snooze = None
     if marks.snooze and any((case["written"] or 0) > marks.snooze.at.timestamp() for case in cases):

@@ -96,11 +96,9 @@ class Reminders:
             return
         # The case's own playbook, so that a replay does not apply a new setting to old replies.
         playbook = (await self._playbooks.get(decided.playbook)).playbook
-        action, conversation = (
-            playbook.actions.get(case.command.action),
-            find_conversation(self._view.db, case.id),
-        )
-        if action and action.bring_back_days and conversation and not conversation.snooze:
+        action = playbook.actions.get(case.command.action)
+        chosen = any(one.if_unanswered or one.at > verdict.at for one in case.all(Snoozed))
+        if action and action.bring_back_days and not chosen:
             await self._journal.append(
                 Snoozed(
                     case=case.id,

@@ -35,7 +35,7 @@ async def test_replaying_everything_to_every_service_writes_and_sends_nothing(he
     before = (await henshin.bus.journal.stream.api("STREAM.INFO"))["state"]["last_seq"]
 
     ran = await henshin.cli("replay", "--service", "approval")
-    assert (ran.code, ran.out) == (0, "Redelivered 5 messages to approval.\n")
+    assert (ran.code, ran.out) == (0, "Redelivered 7 messages to approval.\n")
     for service in SERVICES:
         await redeliver(henshin.bus, service)
     await idle(henshin)

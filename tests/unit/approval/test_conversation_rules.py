@@ -114,6 +114,17 @@ def test_the_customers_mail_ends_a_snooze_and_an_automatic_reply_does_not():
     assert journal.of("a").snooze is None
 
 
+@pytest.mark.parametrize("if_unanswered", [False, True])
+def test_dealing_with_a_conversation_ends_its_snooze_but_not_its_wait_for_an_answer(if_unanswered):
+    journal = Journal()
+    journal.mail("a")
+    journal.add(
+        Snoozed, "a", key="k", by="cli:ann", until=FRIDAY + timedelta(days=9), if_unanswered=if_unanswered
+    )
+    journal.close("a")
+    assert bool(journal.of("a").snooze) == if_unanswered
+
+
 def test_a_released_follow_up_lies_in_its_parents_conversation():
     journal = Journal()
     journal.mail("a")
