@@ -4,11 +4,14 @@ from typing import Literal
 
 from pydantic import AwareDatetime, Field, JsonValue
 
-from henshin_contracts.message import Message, Scalar
+from henshin_contracts.message import CaseId, Message, Scalar
 
 ESCALATE = "escalate"
 NO_REPLY = "no_reply"
 WRITE_REPLY = "write_reply"
+
+Basis = Literal["chosen", "denied", "by_hand", "unused"]
+"""How verdicts show which action people wanted."""
 
 
 class Draft(Message):
@@ -41,6 +44,18 @@ class Usage(Message):
     cost_usd: float | None = Field(default=None, description="None where the model's price is not known")
 
 
+class ExampleReference(Message):
+    """Where an example stands. Its words are not copied, since they may be another customer's."""
+
+    line: int | None = Field(default=None, description="In examples.csv of the decision's playbook")
+    case: CaseId | None = None
+
+
+class Passage(Message):
+    page: str
+    text: str
+
+
 class Deliberation(Message):
     """How a choice came about."""
 
@@ -54,6 +69,9 @@ class Deliberation(Message):
         description="The local decider's likeliest actions, sure or not: up to three, the best first. "
         "`no_reply` can be among them, `escalate` cannot.",
     )
+    nearest: ExampleReference | None = Field(default=None, description="The example most like the mail")
+    unsure: bool = Field(default=False, description="The local decider escalated because no action fitted")
+    passages: tuple[Passage, ...] = Field(default=(), description="For an escalation: knowledge that fits")
 
 
 class Scope(Message):

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from henshin_cli.failures import report_failures
 from henshin_cli.terminal import AsJson, print_json, print_table, say
 from henshin_runtime.errors import Misconfigured, Refused
 
@@ -102,8 +103,11 @@ def evaluate_file(
     report = asyncio.run(evaluate(snapshot, os.environ, labelled, language_of, _progress(len(labelled))))
     if as_json:
         print_json(report.model_dump(mode="json"))
-    else:
+    elif report.n:
         _show(report)
+    report_failures(report.failures, report.n - report.by_rule)
+    if report.coverage == 0:
+        say("warning: The decider answered nothing. Every row went to a person.", error=True)
     if min_precision and not (report.precision or 0) >= min_precision:
         found = "Nothing was answered" if report.precision is None else f"Precision is {report.precision:.4f}"
         raise Refused("imprecise", f"{found}, and --min-precision asks for {min_precision}.")

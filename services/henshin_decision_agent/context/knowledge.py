@@ -1,11 +1,16 @@
-"""Search in the playbook's knowledge pages."""
+"""Search in the playbook's knowledge pages, by words and, with embeddings, by meaning."""
 
 import re
 import sqlite3
+import threading
 import unicodedata
+from collections import Counter
 from collections.abc import Iterator
+from functools import cached_property
 
 from henshin_contracts import Snapshot
+from henshin_contracts.decisions import Passage
+from henshin_runtime.embeddings import Embedder, Vectors
 
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 _WORD = re.compile(rf"([{_UNSPACED}]+)|[^\W_{_UNSPACED}]+")
@@ -19,6 +24,8 @@ _COMMON = frozenset(
 )
 _PASSAGE = 1200
 _MOST_TERMS = 200
+_RELATED = 0.3
+_CLOSE_BEHIND = 0.6
 
 
 def terms(text: str) -> list[str]:
@@ -43,28 +50,45 @@ def passages(page: str) -> Iterator[str]:
 
 
 class Knowledge:
-    def __init__(self, snapshot: Snapshot) -> None:
+    def __init__(self, snapshot: Snapshot, embedder: Embedder | None = None) -> None:
+        self._embedder = embedder
+        self._passages = [
+            Passage(page=path, text=passage)
+            for path, page in snapshot.files.items()
+            if path.startswith("knowledge/")
+            for passage in passages(page)
+        ]
         self._db = sqlite3.connect(":memory:", check_same_thread=False)
-        self._db.execute(
-            "CREATE VIRTUAL TABLE passages USING fts5(terms, page UNINDEXED, text UNINDEXED, tokenize=porter)"
-        )
+        self._turn = threading.Lock()
+        self._db.execute("CREATE VIRTUAL TABLE passages USING fts5(terms, tokenize=porter)")
         self._db.executemany(
-            "INSERT INTO passages VALUES (?, ?, ?)",
-            (
-                (" ".join(terms(passage)), path, passage)
-                for path, page in snapshot.files.items()
-                if path.startswith("knowledge/")
-                for passage in passages(page)
-            ),
+            "INSERT INTO passages (rowid, terms) VALUES (?, ?)",
+            enumerate(" ".join(terms(passage.text)) for passage in self._passages),
         )
+
+    @cached_property
+    def meanings(self) -> Vectors | None:
+        """Can take seconds at first."""
+        return self._embedder.encode([passage.text for passage in self._passages]) if self._embedder else None
 
     def search(self, query: str, limit: int = 3) -> list[dict[str, str]]:
         """The best passages first."""
-        wanted = list(dict.fromkeys(terms(query)))[:_MOST_TERMS]
-        if not wanted:
-            return []
-        rows = self._db.execute(
-            "SELECT page, text FROM passages WHERE passages MATCH ? ORDER BY rank LIMIT ?",
-            (" OR ".join(f'"{term}"' for term in wanted), limit),
-        )
-        return [{"page": page, "text": text} for page, text in rows]
+        return [self._passages[number].model_dump() for number, _ in self._scores(query).most_common(limit)]
+
+    def fitting(self, query: str) -> tuple[Passage, ...]:
+        """For a person: the best three, without those that lag far behind the first."""
+        best = self._scores(query).most_common(3)
+        return tuple(self._passages[number] for number, score in best if score >= _CLOSE_BEHIND * best[0][1])
+
+    def _scores(self, query: str) -> Counter[int]:
+        """In hundredths. The best match of words counts as much as a cosine of 0.4."""
+        wanted = " OR ".join(f'"{term}"' for term in list(dict.fromkeys(terms(query)))[:_MOST_TERMS])
+        sql = "SELECT rowid, rank FROM passages WHERE passages MATCH ? ORDER BY rank LIMIT 20"
+        with self._turn:
+            rows = self._db.execute(sql, (wanted,)).fetchall() if wanted else []
+        scores = Counter({number: round(40 * rank / rows[0][1]) for number, rank in rows})
+        if self._embedder and self.meanings is not None and query.strip():
+            for number, cosine in enumerate(self.meanings @ self._embedder.encode([query])[0]):
+                if cosine >= _RELATED or number in scores:
+                    scores[number] += round(100 * float(cosine))
+        return scores

@@ -1,5 +1,6 @@
 """All that a model can learn beyond the mail, behind one interface. Nothing here writes."""
 
+import asyncio
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal, Protocol, cast
@@ -49,9 +50,8 @@ class BoundTools:
             case "lookup":
                 return await self._lookup(arguments["source"], arguments.get("key"))
             case "search_knowledge":
-                return cast(
-                    JsonValue, self.knowledge.search(arguments.get("query", self.question.everything))
-                )
+                query = arguments.get("query", self.question.everything)
+                return cast(JsonValue, await asyncio.to_thread(self.knowledge.search, query))
             case "history":
                 return (
                     self.memory.history(self.address, self.asked_at) if self.memory and self.address else []

@@ -18,6 +18,8 @@ class Result(NamedTuple):
     """The likeliest action, even where the choice was to escalate."""
     choice: Choice
     usage: Usage = Usage()
+    failure: str | None = None
+    by_rule: bool = False
 
 
 class Figures(BaseModel):
@@ -49,6 +51,11 @@ class Report(Figures):
     confusions: list[Confusion]
     drafts: Drafts | None
     usage: Usage
+    failed: int
+    """Rows on which the model did not decide. They are in no other figure but `usage`."""
+    failures: dict[str, int]
+    """The same by cause."""
+    by_rule: int
 
 
 def _figures(results: Sequence[Result]) -> Figures:
@@ -88,7 +95,8 @@ def _total(usages: Sequence[Usage]) -> Usage:
     )
 
 
-def report(decider: str, results: Sequence[Result]) -> Report:
+def report(decider: str, rows: Sequence[Result]) -> Report:
+    results = [row for row in rows if not row.failure]
     by_action, wrong = defaultdict(list), defaultdict(list)
     for result in results:
         by_action[result.expected].append(result)
@@ -103,5 +111,8 @@ def report(decider: str, results: Sequence[Result]) -> Report:
             for (expected, chosen), lines in sorted(wrong.items(), key=lambda item: -len(item[1]))
         ],
         drafts=_drafts(results),
-        usage=_total([result.usage for result in results]),
+        usage=_total([row.usage for row in rows]),
+        failed=len(rows) - len(results),
+        failures=Counter(row.failure for row in rows if row.failure),
+        by_rule=sum(row.by_rule for row in rows),
     )

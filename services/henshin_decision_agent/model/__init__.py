@@ -2,6 +2,7 @@
 
 from pydantic import Field
 
+from henshin_contracts import Choice, Deliberation
 from henshin_runtime.settings import BaseUrl, Environment, SettingsGroup
 
 LOCAL = "local"
@@ -16,6 +17,11 @@ class ModelSettings(SettingsGroup):
     model_url: BaseUrl | None = Field(default=None, description="Write the server's http(s):// address.")
     cascade: bool = Field(default=False, description="Write true or false.")
     judge: bool = Field(default=False, description="Write true or false.")
+
+
+def failure_of(choice: Choice, deliberation: Deliberation) -> str | None:
+    """The cause, where an escalation stands for a model that did not decide."""
+    return choice.reason if "model_failed" in deliberation.flags else None
 
 
 async def check_model(environment: Environment) -> str:

@@ -79,3 +79,20 @@ async def test_a_remote_model_is_measured_with_its_drafts(tmp_path):
     assert (found["decider"], found["precision"]) == (gemini.env["HENSHIN_MODEL"], 1)
     assert found["drafts"] == {"n": 1, "scores": {"grounding": 1, "language": 1}}
     assert found["usage"]["requests"] == len(gemini.requests)
+
+
+async def test_a_models_failures_are_counted_apart_and_nothing_decided_fails(tmp_path):
+    file = tmp_path / "test.csv"
+    file.write_text("text,action\nWhen are you open?,send_opening_hours\nA wombat?,escalate\n")
+    async with Gemini() as gemini:
+        gemini.otherwise = lambda request: (
+            decide("dance") if "wombat" in request.prompt else by_keywords(request)
+        )
+        partly = await asyncio.to_thread(run, file, "--json", **gemini.env)
+        refused = await asyncio.to_thread(run, file, **gemini.env | {"GEMINI_API_KEY": "wrong"})
+    found = json.loads(partly.stdout)
+    assert (partly.exit_code, found["n"], found["failed"], found["coverage"]) == (0, 1, 1, 1)
+    assert "no valid answer" in partly.stderr
+    assert refused.exit_code == 1
+    assert "Nothing was decided" in refused.exception.reason
+    assert "refused the key" in refused.exception.reason

@@ -5,9 +5,10 @@ from henshin_cli.sample import SAMPLE
 from henshin_contracts import Snapshot
 from henshin_contracts.playbook import Action
 from henshin_decision_agent.local.arguments import arguments_for
-from henshin_decision_agent.local.decider import LocalDecider
+from henshin_decision_agent.local.decider import LocalDecider, Taught
 from henshin_decision_agent.local.sentences import plain, sentences
-from tests.bench.intents import measure, read, with_strangers
+from tests.bench.intents import answered, measure, mislabelled, off_the_menu, read
+from tests.support.embeddings import small_embedder
 from tests.support.harness import shared
 
 
@@ -132,8 +133,70 @@ def test_ten_examples_an_intent_meet_their_targets():
     assert found.coverage >= 0.20
 
 
-def test_strangers_are_escalated():
-    train, test = (read(shared(f"intents/banking77-{name}.csv")) for name in ("train", "test"))
-    found, *_ = measure(*with_strangers(train, test, actions=20, seed=0))
+@pytest.fixture(scope="module")
+def banking():
+    return [read(shared(f"intents/banking77-{name}.csv")) for name in ("train", "test")]
+
+
+def test_strangers_are_escalated(banking):
+    examples, _, queries = off_the_menu(*banking, seed=0, examples=(30,), share=0.25)
+    found, *_ = measure(examples, queries)
     assert found.precision >= 0.90
-    assert found.coverage >= 0.60
+    assert answered(found) >= 0.60
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_wrong_labels_cost_only_their_neighbours(banking, seed):
+    examples, _, queries = off_the_menu(*banking, seed=0, examples=(12,), share=0.25)
+    clean, spoilt = (measure(rows, queries)[0] for rows in (examples, mislabelled(examples, seed)))
+    assert answered(spoilt) >= 0.8 * answered(clean) > 0.3
+
+
+def test_three_routine_mails_labelled_escalate_do_not_switch_it_off():
+    examples, queries = (read(shared(f"intents/odd-{name}.csv")) for name in ("examples", "test"))
+    clean = [row for row in examples if row[1] != "escalate"]
+    assert answered(measure(examples, queries)[0]) >= 0.9 * answered(measure(clean, queries)[0]) > 0.5
+
+
+def test_verdicts_on_mail_that_is_mostly_off_the_menu_raise_its_precision(banking):
+    examples, verdicts, queries = off_the_menu(*banking, seed=0)
+    before, after = (measure(examples, queries, learnt)[0] for learnt in ((), verdicts))
+    assert after.precision >= max(0.88, before.precision + 0.05)
+    assert answered(after) >= 0.2
+
+
+def test_embeddings_find_the_action_of_a_mail_in_new_words(snapshot, decider):
+    text = "Is the showroom shut during weekends?"
+    assert decider.choose("", text).action == "escalate"
+    by_meaning = LocalDecider(snapshot, embedder=small_embedder())
+    assert by_meaning.choose("", text).action == "send_opening_hours"
+    assert by_meaning.choose("", "Quantum zebras juggle.").action == "escalate"
+
+
+def test_a_decision_names_its_guesses_and_points_to_the_nearest_example(snapshot):
+    mail = "Does the drawbridge come down before noon?"
+    decider = LocalDecider(snapshot, [Taught(f"{mail} Quokka", "send_opening_hours", "abc")])
+    how = decider.judge("", mail).deliberation("")
+    assert (how.nearest.case, how.guesses[0]) == ("abc", "send_opening_hours")
+    assert "uokka" not in how.model_dump_json()
+    how = decider.judge("", "Where is my order?").deliberation("")
+    assert "send_order_status" in snapshot.files["examples.csv"].splitlines()[how.nearest.line - 1]
+    assert not how.unsure
+    assert decider.judge("", "Quantum zebras juggle.").unsure
+
+
+ROUTINE = "What are your opening hours, please?"
+
+
+@pytest.mark.parametrize(
+    ("text", "bases", "action"),
+    [
+        (ROUTINE, ["unused"] * 3, "send_opening_hours"),
+        (ROUTINE, ["denied"], "send_opening_hours"),
+        (ROUTINE, ["denied"] * 2, "escalate"),
+        ("What are your opening hours?", ["denied"] * 3, "send_opening_hours"),
+    ],
+)
+def test_only_repeated_denials_unlearn_a_routine_mail_and_none_an_example(snapshot, text, bases, action):
+    decider = LocalDecider(snapshot, [Taught(text, "escalate", "abc", basis) for basis in bases])
+    assert decider.choose("", text).action == action
