@@ -36,6 +36,7 @@ from henshin_contracts.events import (
     Shown,
     Snoozed,
     Tagged,
+    Unlearned,
 )
 from henshin_contracts.outcomes import (
     Command,
@@ -98,6 +99,7 @@ __all__ = [
     "State",
     "Tagged",
     "ToolCall",
+    "Unlearned",
     "Unreadable",
     "Usage",
     "Window",

@@ -319,6 +319,14 @@ class Shown(Event):
     reason: str
 
 
+class Unlearned(Event):
+    """A person undid what the case's verdicts taught the decider."""
+
+    name = "unlearned"
+
+    by: str
+
+
 class Notified(Event):
     """A post was made."""
 
@@ -387,6 +395,7 @@ EVENTS: dict[str, type[Event]] = {
         Merged,
         Replied,
         Shown,
+        Unlearned,
         Notified,
         Parked,
         Retried,

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import re
+from collections import Counter
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -10,10 +11,11 @@ from rich.console import Console
 from rich.progress import Progress
 
 from henshin_cli.case_list import all_cases
+from henshin_cli.failures import report_failures
 from henshin_cli.playbook.folder import read_playbook
 from henshin_cli.terminal import on_bus, print_json, print_table, say
 from henshin_contracts import Choice, Snapshot
-from henshin_decision_agent.evaluation.shadow import Comparison, Past, decide_again, past
+from henshin_decision_agent.evaluation.shadow import Comparison, Past, decide_again, pasts
 from henshin_runtime.bus.connection import Bus
 from henshin_runtime.errors import Refused
 from henshin_runtime.playbook.store import Playbooks
@@ -38,9 +40,13 @@ def shadow(since: str | None, folder: Path | None, model: str | None, as_json: b
     async def read(bus: Bus) -> tuple[list[Past], Snapshot]:
         playbooks = Playbooks(bus)
         await playbooks.refresh()
-        ids = [c.id async for c in all_cases(bus) if c.action and (start is None or c.received_at >= start)]
-        found = [past(case) for case_id in ids if (case := await bus.journal.load(case_id))]
-        return [one for one in found if one], playbooks.snapshot
+        listed = [one async for one in all_cases(bus)]
+        chosen = {one.id: one for one in listed if one.action and (not start or one.received_at >= start)}
+        addresses = {one.address for one in chosen.values() if one.address}
+        related = (one.id for one in listed if one.address in addresses and one.id not in chosen)
+        cases = [case for case_id in chosen if (case := await bus.journal.load(case_id))]
+        earlier = [case for case_id in related if (case := await bus.journal.load(case_id))]
+        return pasts(cases, earlier), playbooks.snapshot
 
     cases, published = on_bus(read)
 
@@ -59,7 +65,10 @@ def shadow(since: str | None, folder: Path | None, model: str | None, as_json: b
         for comparison in compared:
             print_json(comparison.model_dump(mode="json"))
     else:
-        _report(compared)
+        _report([one for one in compared if not one.failure])
+    # A rule's choice shows nothing about a model.
+    decided = sum(not one.failure and not one.by_rule for one in compared)
+    report_failures(Counter(one.failure for one in compared if one.failure), decided)
 
 
 def _named(choice: Choice) -> str:
@@ -75,10 +84,10 @@ def _report(compared: list[Comparison]) -> None:
         print_table(("CASE", "WAS", "WOULD BE", "PEOPLE", "REASON"), rows, wrap=("REASON",))
         say()
     say(f"{len(changed):,} of {len(compared):,} decisions would change. Nothing was sent or recorded.")
-    if judged := [one for one in compared if one.people]:
+    if judged := [one for one in compared if one.people and not one.old_failure]:
         old = sum(one.old.action == one.people for one in judged)
         new = sum(one.new.action == one.people for one in judged)
         total = len(judged)
         say(f"Agreement with people on {total:,} cases: old {old / total:.0%}, new {new / total:.0%}.")
     if blind := sum(one.unrecorded for one in compared):
-        say(f"In {blind:,} cases the decider asked for customer data that was not recorded, and got none.")
+        say(f"In {blind:,} cases the decider asked for customer data that was not recorded, and got today's.")

@@ -60,6 +60,9 @@ async def reply_card(visit: Visit, case: Case, own: Draft | None) -> dict[str, o
         "settled": case.latest(Settled),
         "asking": bool(case.open_round) and not case.withdrawal and case.state != "closed",
         "draft": draft,
+        "deliberation": decided.deliberation
+        if decided and prepared and decided.round == prepared.round
+        else None,
         "sources": [*(draft.citations if draft else ()), *(one.source for one in lookups)],
         "manifest": manifest,
         "members": queue.progress(site.view.db, case.id) if manifest else {},

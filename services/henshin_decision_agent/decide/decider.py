@@ -1,9 +1,12 @@
 """Who decides: a rule where one applies, else the local decider, a model, or one after the other."""
 
+import asyncio
 from datetime import datetime
 from typing import TYPE_CHECKING
 
 from henshin_contracts import ESCALATE, NO_REPLY, Choice, Deliberation, Mail, Playbook, Signal, Snapshot
+from henshin_contracts.decisions import Passage
+from henshin_contracts.lessons import DeciderStatus
 from henshin_contracts.triggers import UNREADABLE
 from henshin_decision_agent.context.knowledge import Knowledge
 from henshin_decision_agent.context.memory import Memory
@@ -11,9 +14,12 @@ from henshin_decision_agent.context.tools import BoundTools, Record, Tools
 from henshin_decision_agent.decide import guards
 from henshin_decision_agent.decide.attachments import FROM_ATTACHMENT
 from henshin_decision_agent.decide.question import Question
+from henshin_decision_agent.local.sentences import plain, sentences
 from henshin_decision_agent.local.training import Training
 from henshin_decision_agent.model import LOCAL, ModelSettings
 from henshin_decision_agent.model.token_budget import DailyTokenBudget
+from henshin_runtime.embeddings import embedder
+from henshin_runtime.errors import Refused
 from henshin_runtime.settings import Environment, Settings
 from henshin_runtime.sources import Sources
 
@@ -25,6 +31,7 @@ if TYPE_CHECKING:
 FROM_EARLIER_MAIL = "from_earlier_mail"
 
 _LONGEST_SAW = 30_000
+_LONGEST_QUERY = 4000
 _MOST_REPEATED = 1000
 
 
@@ -69,20 +76,30 @@ class Decider:
         self._sources = Sources(Settings.read(environment).playbook, environment)
         self._memory = memory
         self._daily_budget = daily_budget
-        self._training = Training() if self._settings.model == LOCAL or self._settings.cascade else None
+        self._embedder = embedder(environment)
+        self._training: Training | None = None
+        if self._settings.model == LOCAL or self._settings.cascade:
+            self._training = Training(memory.lessons if memory else tuple, self._embedder)
         self._models: dict[str, ModelDecider] = {}
         self._knowledge: dict[str, Knowledge] = {}
+        self._embedded = ""
         self.connection: Connection | None = None
         if self._settings.model != LOCAL:
             from henshin_decision_agent.model.providers import connect
 
             self.connection = connect(self._settings, environment)
 
+    @property
+    def status(self) -> DeciderStatus:
+        return self._training.status if self._training else DeciderStatus(in_use=False)
+
+    async def check(self) -> None:
+        if self.status.warnings:
+            raise Refused("decider", " ".join(self.status.warnings))
+
     def tools(self, question: Question, snapshot: Snapshot, asked_at: datetime) -> Tools:
-        if snapshot.digest not in self._knowledge:
-            self._knowledge = {snapshot.digest: Knowledge(snapshot)}
         address = question.trigger.reply_to if isinstance(question.trigger, Mail) else ""
-        knowledge = self._knowledge[snapshot.digest]
+        knowledge = self._knowledge_of(snapshot)
         return BoundTools(
             address, question, asked_at, snapshot.playbook, self._sources, knowledge, self._memory
         )
@@ -96,6 +113,9 @@ class Decider:
         if isinstance(trigger, Signal) and (action := snapshot.playbook.actions.get(choice.action)):
             arguments = {field: value for field, value in trigger.fields.items() if field in action.arguments}
             choice = choice.model_copy(update={"arguments": arguments})
+        if choice.action == ESCALATE and isinstance(trigger, Mail) and trigger.kind == "human":
+            passages = await asyncio.to_thread(_passages, self._knowledge_of(snapshot), trigger)
+            deliberation = deliberation.model_copy(update={"passages": passages})
         flags = tuple(dict.fromkeys((*own, *deliberation.flags)))
         return choice, deliberation.model_copy(
             update={"flags": flags, "saw": _abridged(deliberation.saw, question)}
@@ -106,7 +126,10 @@ class Decider:
         if self.connection:
             self._model(snapshot, self.connection)
         if self._training:
-            await self._training.keep_up(snapshot, self._memory.corrections() if self._memory else ())
+            await self._training.keep_up(snapshot)
+        if self._embedder and snapshot.digest != self._embedded:
+            self._embedded, knowledge = snapshot.digest, self._knowledge_of(snapshot)
+            await asyncio.to_thread(lambda: knowledge.meanings)
 
     async def aclose(self) -> None:
         if self.connection:
@@ -120,21 +143,11 @@ class Decider:
             return choice, Deliberation(decider="rule")
         if self._training and isinstance(trigger, Mail) and question.revision is None:
             local = await self._training.decider(snapshot)
-            choice = local.choose(trigger.subject, question.text)
-            if choice.action == ESCALATE and question.attached_text:
-                choice = local.choose(trigger.subject, question.text, question.attached_text)
-                if choice.action != ESCALATE:
-                    saw = f"{trigger.subject}\n{question.text}"
-                    return choice, Deliberation(decider=LOCAL, saw=saw, flags=(FROM_ATTACHMENT,))
-            unsettled = choice.action == ESCALATE and self.connection is None and question.continues_thread
-            if unsettled and (recalled := await _with_memory(local, trigger.subject, question.text, tools)):
-                return recalled
+            choice, deliberation = await _locally(
+                local, trigger, question, None if self.connection else tools
+            )
             if self.connection is None or choice.action != ESCALATE:
-                saw, guesses = (
-                    f"{trigger.subject}\n{question.text}",
-                    local.guesses(trigger.subject, question.text),
-                )
-                return choice, Deliberation(decider=LOCAL, saw=saw, guesses=guesses)
+                return choice, deliberation
         if self.connection:
             return await self._model(snapshot, self.connection).decide(question, tools)
         if isinstance(trigger, Signal):
@@ -144,6 +157,11 @@ class Decider:
         else:
             reason = "The local decider cannot revise a reply. Edit it, or set HENSHIN_MODEL to a model."
         return _escalation(reason), Deliberation(decider="rule")
+
+    def _knowledge_of(self, snapshot: Snapshot) -> Knowledge:
+        if snapshot.digest not in self._knowledge:
+            self._knowledge = {snapshot.digest: Knowledge(snapshot, self._embedder)}
+        return self._knowledge[snapshot.digest]
 
     def _model(self, snapshot: Snapshot, connection: "Connection") -> "ModelDecider":
         if snapshot.digest not in self._models:
@@ -156,23 +174,32 @@ class Decider:
         return self._models[snapshot.digest]
 
 
-async def _with_memory(
-    local: "LocalDecider", subject: str, text: str, tools: Tools
-) -> tuple[Choice, Deliberation] | None:
-    """The latest exchange may name what a follow-up leaves out. It may be another matter, hence the flag."""
-    record = Record(tools)
-    match await record.call("history"):
-        case [*_, dict(latest)]:
-            earlier = "\n".join(str(latest[part] or "") for part in ("subject", "they_wrote", "we_sent"))
-            choice = local.choose(subject, text, earlier)
-            if choice.action != ESCALATE:
-                return choice, Deliberation(
-                    decider=LOCAL,
-                    saw=f"{subject}\n{text}",
-                    tool_calls=tuple(record.calls),
-                    flags=(FROM_EARLIER_MAIL,),
-                )
-    return None
+async def _locally(
+    local: "LocalDecider", mail: Mail, question: Question, tools: Tools | None
+) -> tuple[Choice, Deliberation]:
+    """Other texts may name an argument that the mail leaves out. They may be another matter, hence a flag."""
+
+    async def judged(earlier: str = "", **more: object) -> tuple[Choice, Deliberation]:
+        judgement = await asyncio.to_thread(local.judge, mail.subject, question.text, earlier)
+        deliberation = judgement.deliberation(f"{mail.subject}\n{question.text}")
+        return judgement.choice, deliberation.model_copy(update=more)
+
+    first = found = await judged()
+    if first[0].action != ESCALATE or first[1].unsure:
+        return first
+    if question.attached_text:
+        found = await judged(question.attached_text, flags=(FROM_ATTACHMENT,))
+    if found[0].action == ESCALATE and tools and question.continues_thread:
+        record = Record(tools)
+        match await record.call("history"):
+            case [*_, dict(latest)]:
+                earlier = "\n".join(str(latest[part] or "") for part in ("subject", "they_wrote", "we_sent"))
+                found = await judged(earlier, tool_calls=tuple(record.calls), flags=(FROM_EARLIER_MAIL,))
+    return first if found[0].action == ESCALATE else found
+
+
+def _passages(knowledge: Knowledge, mail: Mail) -> tuple[Passage, ...]:
+    return knowledge.fitting(" ".join(sentences(plain(mail.text[:_LONGEST_QUERY]))) or mail.subject)
 
 
 def _escalation(reason: str) -> Choice:

@@ -1,32 +1,22 @@
 """Decides past cases again and compares. It is handed values, and has no bus to write or send with."""
 
 import asyncio
-from collections.abc import AsyncIterator, Sequence
+import sqlite3
+from collections.abc import AsyncIterator, Iterable, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 
 from pydantic import JsonValue
 
-from henshin_contracts import (
-    ESCALATE,
-    NO_REPLY,
-    Case,
-    Choice,
-    Command,
-    Decided,
-    Manifest,
-    Member,
-    NoReply,
-    Prepared,
-    Received,
-    Reviewed,
-    Snapshot,
-    ToolCall,
-)
+from henshin_contracts import Case, Choice, Decided, Member, Received, Snapshot
 from henshin_contracts.message import Message
-from henshin_decision_agent.context.tools import UNAVAILABLE, Tool, Tools
+from henshin_decision_agent.context.memory import Exchanges, history
+from henshin_decision_agent.context.tools import Tool, Tools
 from henshin_decision_agent.decide.decider import Decider
 from henshin_decision_agent.decide.question import Question
+from henshin_decision_agent.model import failure_of
 from henshin_runtime.settings import Environment
+from henshin_runtime.views.lessons import wanted_by_people
 
 _AT_ONCE = 8
 
@@ -36,6 +26,7 @@ class Past:
     question: Question
     decided: Decided
     people: str | None
+    history: list[JsonValue]
 
 
 class Comparison(Message):
@@ -46,52 +37,50 @@ class Comparison(Message):
     people: str | None
     """The action that people's verdicts point to, where they gave one."""
     unrecorded: bool
-    """The new decider asked for customer data that the old one had not read."""
+    """The new decider asked for customer data that the old one had not read, and got today's."""
+    failure: str | None = None
+    """Why the model did not decide. Such a case has not changed, and is no part of any comparison."""
+    old_failure: str | None = None
+    by_rule: bool = False
 
 
-def wanted_by_people(case: Case) -> str | None:
-    """The action that a person approved; `escalate` where they denied, took over or wrote by hand."""
-    outcomes = {prepared.round: prepared.outcome for prepared in case.all(Prepared)}
-    wanted = None
-    for reviewed in case.all(Reviewed):
-        if reviewed.by.startswith(("policy:", "system")) or reviewed.verdict == "revise":
-            continue
-        match reviewed.verdict, outcomes.get(reviewed.round):
-            case "approved", NoReply():
-                wanted = NO_REPLY
-            case "approved", Command(automatic=True) | Manifest() as outcome:
-                wanted = outcome.action
-            case _:
-                wanted = ESCALATE
-    return wanted
-
-
-def past(case: Case) -> Past | None:
-    """None for a case in which there was nothing to decide."""
-    received, decided = case.latest(Received), next(iter(case.all(Decided)), None)
-    if received is None or decided is None or received.follow_up or isinstance(received.trigger, Member):
-        return None
-    return Past(Question.of(received), decided, wanted_by_people(case))
+def pasts(cases: Sequence[Case], earlier: Iterable[Case] = ()) -> list[Past]:
+    """The cases in which there was something to decide. `earlier` ones only supply history."""
+    found = []
+    with closing(sqlite3.connect(":memory:")) as db:
+        db.row_factory = sqlite3.Row
+        db.executescript(Exchanges.schema)
+        for case in (*earlier, *cases):
+            Exchanges().update(db, case)
+        for case in cases:
+            received, decided = case.latest(Received), next(iter(case.all(Decided)), None)
+            if not (received and decided) or received.follow_up or isinstance(received.trigger, Member):
+                continue
+            wanted = wanted_by_people(case)
+            exchanges = history(db, case.mail.reply_to, received.at) if case.mail else []
+            found.append(Past(Question.of(received), decided, wanted.action if wanted else None, exchanges))
+    return found
 
 
 class RecordedTools:
-    """Customer data is as it was then. Knowledge comes from the playbook that is being tried."""
+    """Customer data is as it was then, where it was recorded, and else as it is today.
 
-    def __init__(self, calls: Sequence[ToolCall], today: Tools) -> None:
-        self._calls = calls
+    Knowledge comes from the playbook that is being tried.
+    """
+
+    def __init__(self, case: Past, today: Tools) -> None:
+        self._case = case
         self._today = today
-        self.missed = False
+        self.unrecorded = False
 
     async def call(self, tool: Tool, arguments: dict[str, str]) -> JsonValue:
-        if tool == "search_knowledge":
-            return await self._today.call(tool, arguments)
-        for call in self._calls:
-            if (call.tool, call.arguments) == (tool, arguments):
+        for call in self._case.decided.deliberation.tool_calls:
+            if (call.tool, call.arguments) == (tool, arguments) and tool != "search_knowledge":
                 return call.result
-        if tool != "lookup":
-            return []
-        self.missed = True
-        return UNAVAILABLE
+        if tool == "history":
+            return self._case.history
+        self.unrecorded |= tool == "lookup"
+        return await self._today.call(tool, arguments)
 
 
 async def decide_again(
@@ -102,15 +91,19 @@ async def decide_again(
     async def compare(case: Past) -> Comparison:
         old = case.decided.choice
         today = decider.tools(case.question, snapshot, case.decided.at)
-        tools = RecordedTools(case.decided.deliberation.tool_calls, today)
-        new, _ = await decider.decide(case.question, snapshot, tools)
+        tools = RecordedTools(case, today)
+        new, how = await decider.decide(case.question, snapshot, tools)
+        failure = failure_of(new, how)
         return Comparison(
             case=case.decided.case,
             old=old,
             new=new,
-            changed=(old.action, old.arguments) != (new.action, new.arguments),
+            changed=not failure and (old.action, old.arguments) != (new.action, new.arguments),
             people=case.people,
-            unrecorded=tools.missed,
+            unrecorded=tools.unrecorded,
+            failure=failure,
+            by_rule=how.decider == "rule",
+            old_failure=failure_of(old, case.decided.deliberation),
         )
 
     try:

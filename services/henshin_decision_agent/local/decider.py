@@ -130,9 +130,6 @@ class LocalDecider:
         choice, guess, _ = self.judge(subject, text, earlier)
         return guess.action if guess else ESCALATE, choice
 
-    def guesses(self, subject: str, text: str) -> tuple[str, ...]:
-        return self.judge(subject, text).deliberation("").guesses
-
     def rehearse(self, example: Example) -> str:
         """What it would choose for an example, its own or another decider's, had it not learnt that one."""
         if self._classifier is None or not self._classifier.calibrated:

@@ -74,7 +74,7 @@ def rows_holding(folder, view, table):
 
 
 async def test_erasure_reaches_learned_corrections_the_search_table_and_slack(henshin, slack, tmp_path):
-    tables = (("decision-agent", "corrections"), ("decision-agent", "exchanges"), ("approval", "queue_text"))
+    tables = (("decision-agent", "lessons"), ("decision-agent", "exchanges"), ("approval", "queue_text"))
     await henshin.start()
     case = await henshin.reaches(await henshin.submit(mail(f"My {SECRET} is ill.", sender=WHO)), "escalated")
     await card(slack, case.id)

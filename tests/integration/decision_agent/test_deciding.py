@@ -163,10 +163,10 @@ async def test_the_days_budget_holds_across_replicas_and_a_restart(henshin, gemi
 async def test_the_local_decider_trains_ahead_and_learns_corrections_without_stalling(henshin, monkeypatch):
     trained, may_finish, train = [], threading.Event(), training._train
 
-    def watched(snapshot, corrections):
+    def watched(snapshot, corrections, embedder):
         trained.append(len(corrections))
         assert not corrections or may_finish.wait(120)
-        return train(snapshot, corrections)
+        return train(snapshot, corrections, embedder)
 
     monkeypatch.setattr(training, "_train", watched)
     never_ask(henshin, "send_opening_hours")
@@ -192,5 +192,5 @@ async def test_the_local_decider_trains_ahead_and_learns_corrections_without_sta
     await correct(henshin, mail("Is the portcullis up at dusk?"), "escalated", "send_opening_hours")
     henshin.edit_playbook(new="# Another version.")
     await henshin.setup()
-    await eventually(lambda: len(trained) == 3)
+    await eventually(lambda: len(trained) >= 3)
     assert trained[:2] == [0, 1]

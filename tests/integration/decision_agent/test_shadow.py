@@ -39,3 +39,19 @@ async def test_a_model_decides_again_on_the_data_as_it_was(henshin):
         assert (row["case"], row["changed"], row["new"]["action"]) == (case.id, True, "send_opening_hours")
         assert "Cast iron teapot" in seen[0]
         assert "Renamed since" not in seen[0]
+
+
+async def test_a_model_gets_data_for_the_local_deciders_cases_and_its_failures_count_apart(henshin):
+    await henshin.start()
+    case = await henshin.waiting(mail("Where is my order A-1002?"))
+    proposed = (await henshin.bus.journal.load(case.id)).command.text
+    await henshin.give(case, "edited", answer=Answer(text=f"Sorry for the wait!\n{proposed}"))
+    async with Gemini() as gemini:
+        henshin.env |= gemini.env
+        (row,) = (await henshin.cli("replay", "--decide", "--json")).rows
+        assert (row["people"], row["unrecorded"], row["failure"]) == ("send_order_status", True, None)
+        assert "Cast iron teapot" in gemini.requests[0].text
+
+        henshin.env["GEMINI_API_KEY"] = "wrong"
+        ran = await henshin.cli("replay", "--decide")
+    assert (ran.code, "0 of 0 decisions" in ran.out, "refused the key" in ran.err) == (1, True, True)
