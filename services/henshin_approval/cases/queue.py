@@ -7,6 +7,7 @@ words in its file.
 import sqlite3
 from collections.abc import Iterator
 
+from henshin_approval.conversations.rows import Conversation
 from henshin_contracts import (
     Case,
     Mail,
@@ -53,17 +54,27 @@ def _searchable(case: Case, received: Received) -> Iterator[str]:
         yield "" if command.automatic else command.own_text[:SEARCHED_LETTERS]
 
 
+def _thread_root(mail: Mail | None) -> str | None:
+    if mail is None or mail.kind != "human":
+        return None
+    return next(iter(mail.references), "") or mail.in_reply_to or mail.message_id or None
+
+
 class Queue:
     """Goes after `ConversationList`, whose table it indexes."""
 
     schema = """
     CREATE TABLE queue (
         number INTEGER PRIMARY KEY, case_id TEXT NOT NULL UNIQUE, no_reply INTEGER, code TEXT,
-        flags TEXT, name TEXT, preview TEXT);
+        flags TEXT, name TEXT, preview TEXT, root TEXT);
+    CREATE INDEX queue_by_root ON queue (root) WHERE root IS NOT NULL;
     CREATE INDEX queue_of_no_reply ON queue (case_id) WHERE no_reply;
     CREATE TABLE queue_text (number INTEGER PRIMARY KEY, text BLOB);
-    -- The tabs are counted from these alone.
-    CREATE INDEX queue_tabs ON conversations (waiting_since, snoozed_until, owner, waiting) WHERE waiting;
+    -- These hold all that the tabs ask, so counting and filtering read no rows.
+    CREATE INDEX queue_by_priority ON conversations (
+        rank, waiting_since, id, snoozed_until, owner, mailbox, waiting) WHERE waiting;
+    CREATE INDEX queue_by_wait ON conversations (
+        waiting_since, snoozed_until, owner, mailbox, waiting) WHERE waiting;
     CREATE INDEX queue_by_case ON conversations (case_id);
     """
 
@@ -72,8 +83,9 @@ class Queue:
         bounces = (seen for seen in case.all(Observed) if seen.effect == "bounced")
         bounced = any(not about_cc(seen, case.latest(Prepared)) for seen in bounces)
         (number,) = db.execute(
-            """INSERT INTO queue VALUES (NULL, ?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT (case_id) DO UPDATE
-               SET no_reply = ?2, code = ?3, flags = ?4, name = ?5, preview = ?6 RETURNING number""",
+            """INSERT INTO queue VALUES (NULL, ?1, ?2, ?3, ?4, ?5, ?6, ?7) ON CONFLICT (case_id) DO UPDATE
+               SET no_reply = ?2, code = ?3, flags = ?4, name = ?5, preview = ?6, root = ?7
+               RETURNING number""",
             (
                 case.id,
                 case.state == "awaiting_approval"
@@ -83,6 +95,7 @@ class Queue:
                 " ".join(prepared.flags) if prepared else "bounced" if bounced else "",
                 mail.from_name[:100] if mail else "",
                 " ".join(mail.text[:160].split()) if mail else "",
+                _thread_root(mail),
             ),
         ).fetchone()
         text = folded("\n".join(_searchable(case, received))) if received else case.id
@@ -95,3 +108,12 @@ class Queue:
 def progress(db: sqlite3.Connection, parent: str) -> dict[str, int]:
     """How many of a manifest's members are in each state."""
     return dict(db.execute("SELECT state, count(*) FROM cases WHERE parent = ? GROUP BY state", (parent,)))
+
+
+def same_thread(db: sqlite3.Connection, conversation: Conversation) -> list[Conversation]:
+    """The conversations that other addresses have in this one's mail thread."""
+    cases = "queue JOIN conversation_cases USING (case_id)"
+    query = f"""SELECT * FROM conversations WHERE address != ?2 AND id IN (
+                    SELECT conversation FROM {cases}
+                    WHERE root IN (SELECT root FROM {cases} WHERE conversation = ?1)) LIMIT 10"""
+    return [Conversation.from_row(row) for row in db.execute(query, (conversation.id, conversation.address))]

@@ -53,6 +53,9 @@ async def test_an_old_link_shows_the_whole_conversation_with_the_customer_beside
     assert page.values("#others [name=other]") == [apart.id]
     merged = await approver.submit(page, "/merge", other=apart.id)
     assert (len(merged.html.css("#thread .entry")), merged.text("#others")) == (5, "")
+    boss = await henshin.waiting(mail(sender="boss@example.org", In_Reply_To=FIRST))
+    assert (await approver.case(first.id)).text("#linked a") == "boss@example.org"
+    assert (await approver.case(boss.id)).text("#linked a") == "alex@example.org"
     await henshin.stop("executor")
     assert "cannot be read just now" in (await approver.get(records.path)).text("#part")
 
@@ -66,8 +69,12 @@ async def test_an_escalation_offers_guesses_and_closes_at_one_click(henshin, app
     page = await approver.case(case.id)
     guesses = page.values("#guesses [name=action]")
     assert (guesses[0], guesses[-1]) == ("send_order_status", "no_reply")
-    page = await approver.submit(page, "/answer", action=guesses[0])
+    await approver.submit(page, "/answer", action=guesses[0])
     assert "Cast iron teapot" in (await shows(approver, case.id, "[value=approved]")).text("#reply .text")
+
+    second = await approver.submit(page, "/answer", text="Mine")
+    assert "Edited by Demo. Look again." in second.text("#refusal")
+    assert "Replaced by the answer of Demo" in second.text("#proofs")
 
     other = await henshin.reaches(await henshin.submit(mail("I want a refund.", "Refund")), "escalated")
     following = await approver.submit(

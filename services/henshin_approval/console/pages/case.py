@@ -8,8 +8,10 @@ from henshin_approval.cases.drafts import Draft, Form
 from henshin_approval.cases.index import resolve_id_prefix
 from henshin_approval.cases.listing import Listing
 from henshin_approval.cases.proofs import trace
+from henshin_approval.cases.queue import same_thread
 from henshin_approval.console import editor
 from henshin_approval.console.downloads import download
+from henshin_approval.console.formatter import Formatter
 from henshin_approval.console.navigation import last_done, to_neighbour
 from henshin_approval.console.pages.live import version
 from henshin_approval.console.reply import reply_card
@@ -18,7 +20,7 @@ from henshin_approval.console.thread import is_open, thread_of
 from henshin_approval.console.timeline import effect, timeline
 from henshin_approval.conversations.projection import conversation_of
 from henshin_approval.conversations.rows import case_ids, find_conversation
-from henshin_contracts import Case, Command, Decided, Observed, Prepared, Settled
+from henshin_contracts import Case, Command, Decided, Observed, Prepared, Reviewed, Settled
 from henshin_contracts.previews import ShowCustomer, ShowQuoted
 from henshin_runtime.bus.requests import ask
 from henshin_runtime.errors import Refused
@@ -79,6 +81,24 @@ def files_of(case: Case) -> dict[str, str]:
     return names | ({mail.original: f"{case.id}.eml"} if mail else {})
 
 
+def edited_by(case: Case) -> str:
+    """Who has put their own answer in the place of the latest decision."""
+    decided = case.latest(Decided)
+    edits = (one for one in reversed(case.all(Reviewed)) if one.verdict == "edited")
+    return next((one.by for one in edits if decided and one.round >= decided.round), "")
+
+
+def in_plain_words(refused: Refused, case: Case, _: Formatter) -> Refused:
+    """Whoever comes second reads who did what, and nothing of digests."""
+    first = case.latest(Reviewed)
+    if refused.code != "stale" or not (first and case.open_round):
+        return refused
+    what = _.verdict(first.verdict)
+    if first.by != "system":
+        what = _("{what} by {who}", what=what, who=_.person(first.by))
+    return Refused("changed", _("This has changed since you opened it: {what}. Look again.", what=what))
+
+
 async def show(visit: Visit, refused: Refused | None = None) -> Response:
     """After a refusal, the forms hold what the person had typed."""
     site, named, done = visit.site, await case_of(visit), last_done(visit)
@@ -105,13 +125,15 @@ async def show(visit: Visit, refused: Refused | None = None) -> Response:
         unsent=visit.given("unsent"),
         drafts=drafts,
         named=named,
+        linked=same_thread(site.view.db, conversation) if conversation else [],
         next_try=await next_try(site.service.bus, held) if held else None,
+        edited_by=edited_by(named),
         copy=next((one.own_copy for one in reversed(named.all(Settled)) if one.own_copy), ""),
         decided=Decided.model_validate(proofs.decision) if proofs.decision else None,
         timeline=timeline(named, visit.formatter),
         effects=[effect(seen, visit.formatter) for seen in named.all(Observed)],
         proofs=proofs,
-        refused=refused,
+        refused=refused and in_plain_words(refused, named, visit.formatter),
         typed=visit.text,
         ticked=visit.texts,
     )
