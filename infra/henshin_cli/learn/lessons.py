@@ -29,7 +29,11 @@ class Lessons(NamedTuple):
 
 def lessons_of(exchanges: Sequence[Exchange], embed: Embed | None) -> Lessons:
     answered = [(exchange, reply) for exchange in exchanges for reply in exchange.replies]
-    pairs = [exchange.pair(reply) for exchange, reply in answered]
+    continued = {one.earlier for one in exchanges if one.replies and not _is_only_thanked(one)}
+    pairs = [
+        exchange.pair(reply, interim=exchange in continued or reply is not exchange.replies[-1])
+        for exchange, reply in answered
+    ]
     findings = find_answers(pairs, embed)
     actions, held_back, given = [], list[tuple[Answer, str]](), dict[Message, str]()
     for answer in findings.answers:

@@ -39,10 +39,10 @@ class Exchange:
     def question(self) -> str:
         return self.mail.text if re.search(r"[^\W\d_]{2}", self.mail.text) else self.mail.subject
 
-    def pair(self, reply: Message) -> Pair:
+    def pair(self, reply: Message, *, interim: bool) -> Pair:
         # A follow-up such as "Any news?" says what it is about only with the mail before it.
         question = f"{self.earlier.question[:1000]}\n{self.question}" if self.earlier else self.question
-        return Pair(question, reply.text, self.customer, reply.at, reply.language, self.name, reply.name)
+        return Pair(question, reply.text, self.customer, reply.at, reply.language, self.name, reply.name, interim)
 
 
 def pair_up(messages: Sequence[Message], team: Team) -> list[Exchange]:

@@ -40,7 +40,8 @@ def find_answers(pairs: Sequence[Pair], embed: Embed | None = None, *, one_topic
             members = tuple(numbers[at] for at in group)
             if not _recurs([pairs[member] for member in members], domains):
                 continue
-            if topics.scattered(group):
+            interim = sum(pairs[member].interim for member in members) >= 0.8 * len(members)
+            if topics.scattered(group) or (interim and not topics.focused(group)):
                 holding.update(members)
             elif wording := common_wording(group, replies, grouping):
                 questions = {replies[at].customer: topics.questions[at] for at in group}

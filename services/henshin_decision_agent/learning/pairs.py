@@ -29,6 +29,8 @@ class Pair:
     """The customer's display name."""
     author: str = ""
     """The name of the colleague who replied."""
+    interim: bool = False
+    """Whether the team replied again before the matter was closed."""
 
 
 @dataclass(frozen=True)

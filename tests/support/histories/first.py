@@ -6,7 +6,7 @@ Three colleagues top-post from one address. A tenth of the replies have no threa
 import random
 import re
 from datetime import datetime, timedelta, timezone
-from email.message import EmailMessage
+from email.mime.text import MIMEText
 from email.utils import format_datetime, formataddr
 
 from tests.support.histories import shop_words as words
@@ -126,19 +126,20 @@ class Desk:
         return " ".join("".join(self.chance.choices("aeioubdgklmnprst", k=6)) for _ in range(9))
 
     def write(self, person, at, text, parent=None, *, ours=False):
-        mail, history = EmailMessage(), self.history
+        history = self.history
+        if ours:
+            text = self.chance.choice(self.phrases["frames"]).format(body=text, **person)
+        if parent:
+            quoted = "".join(f"> {line}\n" for line in parent.get_payload(decode=True).decode().splitlines())
+            author = person["name"] if ours else "Aozora Support"
+            text += f"\n\nOn {parent['Date']}, {author} wrote:\n{quoted}"
+        mail = MIMEText(text, "plain", "utf-8")
         ends = [formataddr((person["name"], person["address"])), f"Aozora Support <{ADDRESS}>"]
         mail["From"], mail["To"] = reversed(ends) if ours else ends
         mail["Date"] = format_datetime(at)
         mail["Message-ID"] = f"<{self.language}{len(history.inbox) + len(history.sent)}@mail.example>"
-        mail["Subject"] = f"Re: {parent['Subject'].removeprefix('Re: ')}" if parent else "Question"
-        if ours:
-            text = self.chance.choice(self.phrases["frames"]).format(body=text, **person)
-        if parent:
-            if self.chance.random() < 0.9:
-                mail["In-Reply-To"] = parent["Message-ID"]
-            quoted = "".join(f"> {line}\n" for line in parent.get_content().splitlines())
-            text += f"\n\nOn {parent['Date']}, {parent['From']} wrote:\n{quoted}"
-        mail.set_content(text)
+        mail["Subject"] = "Re: Question" if parent else "Question"
+        if parent and self.chance.random() < 0.9:
+            mail["In-Reply-To"] = parent["Message-ID"]
         (history.sent if ours else history.inbox).append(mail.as_bytes())
         return mail
