@@ -1,5 +1,6 @@
 """Reads the text of a mail's attachments. What is not read is named, with the cause."""
 
+import logging
 import re
 import time
 
@@ -12,6 +13,8 @@ from henshin_ingest.reading.markup import visible_text
 from henshin_ingest.reading.wrapped import contents_of
 from henshin_runtime.documents import Document, read_document
 from henshin_runtime.documents.limits import MOST_CHARACTERS, SECONDS
+
+log = logging.getLogger(__name__)
 
 MOST_FILES = 30
 _MOST_LEVELS = 3
@@ -78,6 +81,16 @@ class _Reader:
         self._characters = _MOST_IN_ALL
 
     def read(self, file: parts.File, level: int = 0) -> Document:
+        try:
+            return self._read(file, level)
+        except (KeyboardInterrupt, SystemExit):
+            raise
+        # A panic in the parser's Rust code is not an `Exception`.
+        except BaseException as error:
+            log.warning("An attachment could not be read", extra={"error": type(error).__name__})
+            return Document(unread="damaged")
+
+    def _read(self, file: parts.File, level: int) -> Document:
         if file.is_signature:
             return Document()
         if file.unread or not file.content:
@@ -104,13 +117,7 @@ class _Reader:
 
     def _mail(self, raw: bytes, level: int, room: int) -> Document:
         raw = without_preamble(raw)
-        try:
-            headers, (body, files, _) = Headers(raw), contents_of(parts.parse(raw), raw)
-        except (KeyboardInterrupt, SystemExit):
-            raise
-        # A panic in the parser's Rust code is not an `Exception`.
-        except BaseException:
-            return Document(unread="damaged")
+        headers, (body, files, _) = Headers(raw), contents_of(parts.parse(raw), raw)
         self._characters -= len(body.text)
         self.flags |= body.flags & {"hidden_text"}
         texts = [
