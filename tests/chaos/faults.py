@@ -4,11 +4,14 @@ import asyncio
 import random
 import signal
 import time
+from functools import partial
 from typing import NamedTuple
+
+from tests.support.small_store import FILLER, fill
 
 from henshin_contracts.subjects import SERVICES
 from tests.chaos.launcher import STEPS
-from tests.chaos.stack import PATIENCE, number_of
+from tests.chaos.stack import PATIENCE, is_customer, number_of
 from tests.support.harness import eventually
 from tests.support.standins import gemini
 from tests.support.standins.smtp import DROP
@@ -26,7 +29,7 @@ class Fault(NamedTuple):
         """Faults of one lane follow each other. Lanes overlap."""
         if self.kind == "crash" or self.target == "executor":
             return "executor"
-        return "processes" if self.kind.startswith("kill") else self.kind
+        return "processes" if self.kind.startswith(("kill", "stall", "fill")) else self.kind
 
 
 def _each(kind, *targets):
@@ -37,19 +40,22 @@ CRASHES = _each("crash", *STEPS)
 FREEZES = _each("freeze", "after_last_look", "in_data", "after_data")
 KILLS = [*_each("kill", *SERVICES), Fault("kill_leader", "journal")]
 OUTAGES = _each("kill_both", *SERVICES)
+STALLS = _each("stall", *SERVICES)
+FULL_STORE = Fault("fill", "store")
 OUTSIDE = [
+    *_each("imap", "cut", "stall"),
     *_each("smtp", "mail", "rcpt", "data", "body", "end", "accepted"),
     *_each("model", "hang", "429", "500"),
     *_each("slack", "hang", "429", "500"),
 ]
-EVERY_KIND = [*CRASHES, *FREEZES, *KILLS, *OUTAGES, *OUTSIDE]
+EVERY_KIND = [*CRASHES, *FREEZES, *KILLS, *OUTAGES, *STALLS, FULL_STORE, *OUTSIDE]
 
 
 def plan(seed, size):
-    """Every kind once, as far as `size` allows, and then any. A freeze is too long to repeat."""
+    """Every kind once, as far as `size` allows, and then any. A freeze or a full store comes only once."""
     chance = random.Random(seed)
     faults = chance.sample(EVERY_KIND, min(size, len(EVERY_KIND)))
-    faults += chance.choices([*CRASHES, *KILLS, *KILLS, KILLS[-1], *OUTSIDE], k=size - len(faults))
+    faults += chance.choices([*CRASHES, *KILLS, *KILLS, KILLS[-1], *STALLS, *OUTSIDE], k=size - len(faults))
     chance.shuffle(faults)
     return faults
 
@@ -60,6 +66,9 @@ class Restart(NamedTuple):
     """Seconds until the process was ready."""
     flowing: float
     """Seconds until a mail written after the restart had its reply at the SMTP server."""
+    number: int
+    """That mail's."""
+    since: float
 
 
 class Striker:
@@ -122,6 +131,29 @@ class Striker:
         frozen.send_signal(signal.SIGCONT)
         self.stack.struck.discard(process)
 
+    async def stall(self, fault, chance):
+        """For less than a heartbeat's patience, for more, or until the client gives the connection up."""
+        process = chance.choice(self.stack.replicas[fault.target])
+        for link in self.stack.links[process]:
+            link.stall()
+        await asyncio.sleep(3 if self.stack.short else chance.choice((4, 13, 25)))
+        for link in self.stack.links[process]:
+            link.flow()
+
+    async def fill(self, fault, _):
+        await fill(self.stack.bus)
+        await asyncio.sleep(2 if self.stack.short else 30)
+        await self.stack.bus.files.delete(FILLER)
+        await eventually(partial(self._flowing, time.time()), PATIENCE)
+
+    async def imap(self, fault, _):
+        proxy = self.stack.imap
+        proxy.stall()
+        await asyncio.sleep(20 if fault.target == "stall" and not self.stack.short else 1)
+        if fault.target == "cut":
+            proxy.cut()
+        proxy.flow()
+
     async def smtp(self, fault, _):
         smtp, step = self.stack.smtp, fault.target
         before = smtp.seen[step]
@@ -178,15 +210,16 @@ class Striker:
         self._group.create_task(self._measure(fault, since, time.time()))
 
     async def _measure(self, fault, since, ready):
-        flowing = await eventually(lambda: self._flowing(since), PATIENCE)
-        self.restarts.append(Restart(fault, ready - since, flowing - since))
+        flowing, number = await eventually(lambda: self._flowing(since), PATIENCE)
+        self.restarts.append(Restart(fault, ready - since, flowing - since, number, since))
 
     def _flowing(self, since):
-        """When the first reply to a mail written after `since` arrived."""
+        """When the first reply to a mail written after `since` arrived, and that mail's number."""
         first = None
         for at, mail in reversed(self.stack.arrivals):
             if at < since:
                 break
-            if self.people.written[number_of(mail.recipients[0])] >= since:
-                first = at
+            number = number_of(mail.recipients[0])
+            if is_customer(mail.recipients[0]) and self.people.written[number] >= since:
+                first = at, number
         return first

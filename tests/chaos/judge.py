@@ -8,7 +8,6 @@ from henshin_contracts import Claimed, Observed, Parked, Prepared, Reviewed, Set
 from henshin_runtime.signing.verdicts import Verifier
 from tests.chaos.faults import Striker
 from tests.chaos.people import People, verdict_for
-from tests.chaos.stack import number_of
 
 DOUBT_SECONDS, RESTART_SECONDS = 120, 15
 _ENDS = {"approved": "sent", "denied": "closed", None: "awaiting_approval"}
@@ -16,7 +15,7 @@ _ENDS = {"approved": "sent", "denied": "closed", None: "awaiting_approval"}
 
 def at_rest(summary):
     """An escalation counts: it is how a model's failure reaches a person."""
-    return summary.state in (_ENDS[verdict_for(number_of(summary.address))], "escalated")
+    return summary.state in (_ENDS[verdict_for(summary.address)], "escalated")
 
 
 class Evidence(NamedTuple):
@@ -38,22 +37,26 @@ class Findings:
         self._people, self._verifier = people, verifier
         self.cases, self.faults, self.restarts = cases, striker.done, striker.restarts
         self.states = Counter(case.state for case in cases)
-        self.copies = Counter(number_of(to) for _, mail in arrivals for to in mail.recipients)
+        self.copies = Counter(to for _, mail in arrivals for to in mail.recipients)
         flowing = [at for at, _ in arrivals if at < max(people.written.values())]
         self._silence = max((later - at for at, later in pairwise(flowing)), default=0)
-        numbers = {case.id: number_of(case.summary().address) for case in cases}
-        self._by_number = {numbers[case.id]: case for case in cases}
+        addresses = {case.id: case.summary().address for case in cases if not case.summary().recipients}
+        self._by_id = {case.id: case for case in cases}
+        self._by_address = {address: self._by_id[case] for case, address in addresses.items()}
+        expected = {*map("customer{}@example.org".format, people.accepted), *people.stack.members}
         self.doubts = [doubt for case in cases for doubt in self._doubts(case)]
         shown = {summary.id: summary.state for summary in listed}
         broken = {
-            "duplicate": [number for number, copies in self.copies.items() if copies > 1],
-            "two cases for one mail": [n for n, found in Counter(numbers.values()).items() if found > 1],
+            "duplicate": [address for address, copies in self.copies.items() if copies > 1],
+            "two cases for one mail": [n for n, found in Counter(addresses.values()).items() if found > 1],
             "sent without a verdict": [
                 mail.recipients for at, mail in arrivals if not self._covered(at, mail)
             ],
-            "lost": sorted(people.accepted - self._by_number.keys()),
+            "lost": sorted(expected - self._by_address.keys()),
             "called sent, but never arrived": [
-                case.id for case in cases if case.state == "sent" and not self.copies[numbers[case.id]]
+                case.id
+                for to, case in self._by_address.items()
+                if case.state == "sent" and not self.copies[to]
             ],
             "stuck": [(case.id, case.state, case.reason) for case in cases if not at_rest(case.summary())],
             "listed wrongly": [case.id for case in cases if shown.get(case.id) != case.state],
@@ -67,16 +70,20 @@ class Findings:
 
     def _covered(self, at, mail):
         """The approver said yes first, the journal has it signed, and this is the text they saw."""
-        number = number_of(mail.recipients[0])
-        case = self._by_number.get(number)
-        said_at, digest = self._people.approved.get(number, (at, None))
-        verdict, command = (case.latest(Reviewed), case.command) if case else (None, None)
-        if not (verdict and command and said_at < at and self._verifier.trusts(verdict)):
+        case = self._by_address.get(mail.recipients[0])
+        prepared, command = (case.latest(Prepared), case.command) if case else (None, None)
+        if not command:
             return False
-        prepared, message = case.latest(Prepared), mail.message
+        # A member's mail rests on the verdict on its manifest.
+        judged = self._by_id.get(prepared.approved_in or case.id)
+        verdict, message = judged and judged.latest(Reviewed), mail.message
+        said_at, digest = self._people.approved.get(prepared.approved_in or case.id, (at, None))
+        if not (verdict and said_at < at and self._verifier.trusts(verdict)):
+            return False
+        seen = judged.latest(Prepared)
         return (
             verdict.verdict == "approved"
-            and verdict.digest == digest == outcome_digest(case.id, prepared.round, command)
+            and verdict.digest == digest == outcome_digest(judged.id, seen.round, seen.outcome)
             and mail.recipients == (command.to,)
             and message["Subject"] == command.subject
             and message.get_body(("plain",)).get_content().split() == command.text.split()
@@ -86,7 +93,8 @@ class Findings:
         """Each doubtful attempt: its case, how it came to light, and the seconds since its claim."""
         results = {settled.attempt: settled for settled in case.all(Settled)}
         late = {seen.key: seen for seen in case.all(Observed) if seen.effect == "late_result"}
-        for claim in case.all(Claimed):
+        # A manifest's own claims send nothing.
+        for claim in case.all(Claimed) if case.command else ():
             settled, since = results.get(claim.attempt), claim.at.timestamp()
             if settled and settled.code == "reconciled":
                 yield case.id, "reconciled", settled.at.timestamp() - since
@@ -99,6 +107,14 @@ class Findings:
                 yield case.id, "confirmed late", seen.at.timestamp() - since
             else:
                 yield case.id, "hidden", 0
+
+    def _story(self, restart):
+        """Where the first mail after a restart spent its time."""
+        case = self._by_address.get(f"customer{restart.number}@example.org")
+        steps = (
+            f"{one.name} {one.at.timestamp() - restart.since:.1f}" for one in (case.events if case else ())
+        )
+        return f"The first mail after {restart.fault}, in seconds: {', '.join(steps)}."
 
     def __str__(self):
         def tally(things):
@@ -121,6 +137,8 @@ class Findings:
                 f"{what.capitalize()} after {len(ordered)} restarts: median "
                 f"{ordered[len(ordered) // 2][0]:.1f} s, slowest {ordered[-1][0]:.1f} s ({ordered[-1][1]})."
             )
+        if self.restarts:
+            lines.append(self._story(max(self.restarts, key=lambda one: one.flowing)))
         failed = self.broken | self.slow
         lines += [f"FAILED, {name}: {len(found)}, such as {found[:5]}" for name, found in failed.items()]
         return "\n".join(lines if failed else [*lines, "All four criteria hold."])

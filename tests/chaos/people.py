@@ -7,19 +7,24 @@ from itertools import count
 
 import nats.errors
 
+from henshin_contracts import Received, Signal
 from henshin_contracts.requests import GiveVerdict, ListCases, Resolve, Submit
+from henshin_runtime.bus.jetstream import BusError
 from henshin_runtime.bus.requests import ask, replies
 from henshin_runtime.errors import Refused
-from tests.chaos.stack import number_of
+from henshin_runtime.telemetry.tracing import event_envelope
+from tests.chaos.stack import is_customer, number_of
 from tests.support.harness import mail
 
 # A service at work gives a sign of life every two seconds.
 SILENCE = 3
 
 
-def verdict_for(number):
+def verdict_for(address):
     """A tenth are denied and a tenth get no verdict, so that there is mail which must not go out."""
-    return {3: "denied", 8: None}.get(number % 10, "approved")
+    if not is_customer(address):
+        return "approved"
+    return {3: "denied", 8: None}.get(number_of(address) % 10, "approved")
 
 
 class People:
@@ -43,7 +48,15 @@ class People:
                 group.create_task(self._hand_over(number))
                 await asyncio.sleep(start + (number + 1) / rate - time.monotonic())
 
-    async def fire_due(self):
+    async def announce(self):
+        """Starts the send to the club. Its pace spreads it over the faults."""
+        while True:
+            with suppress(BusError):
+                return await self.stack.bus.journal.append(
+                    Received(**event_envelope("news"), trigger=Signal(name="news", event_id="news"))
+                )
+
+    async def work(self):
         """Runs until cancelled. One list that hangs does not hold up the next."""
         async with asyncio.TaskGroup() as group:
             while True:
@@ -70,24 +83,23 @@ class People:
         raw = mail(text, f"Question {number}", f"customer{number}@example.org")
         self.written[number] = time.time()
         if number % 7 < 2:
-            await asyncio.to_thread(self.stack.inbox.deliver, raw)
+            await asyncio.to_thread(self.stack.account.add, raw)
         while number % 7 and not await self._ask(Submit(raw=raw)):
             await asyncio.sleep(0.5)
         self.accepted.add(number)
 
     async def _look(self, group):
         for case in await self.cases("awaiting_approval") or ():
-            if verdict_for(number_of(case.address)) and case.id not in self._answering:
+            if verdict_for(case.address) and case.id not in self._answering:
                 self._answering.add(case.id)
                 group.create_task(self._answer(case))
         for case in await self.cases("delivery_unknown") or ():
             self.shown_unknown.setdefault(case.id, time.time())
 
     async def _answer(self, case):
-        number = number_of(case.address)
-        verdict = verdict_for(number)
+        verdict = verdict_for(case.address)
         if verdict == "approved":
-            self.approved.setdefault(number, (time.time(), case.digest))
+            self.approved.setdefault(case.id, (time.time(), case.digest))
         if not await self._ask(GiveVerdict(case=case.id, digest=case.digest, verdict=verdict, user="mika")):
             self._answering.discard(case.id)
 

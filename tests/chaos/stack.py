@@ -5,6 +5,8 @@ import os
 import sys
 import time
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from functools import partial
+from types import SimpleNamespace
 
 import httpx
 
@@ -13,9 +15,13 @@ from henshin_contracts.subjects import SERVICES
 from henshin_runtime.bus.jetstream import BusError, call
 from henshin_runtime.clock import Timings
 from tests.chaos.launcher import SHORT
+from tests.chaos.proxy import Proxy
+from tests.support.campaigns import add_club, members
 from tests.support.cluster import start_cluster
-from tests.support.harness import ROOT, Box, Henshin, eventually
+from tests.support.dovecot import Authority, Dovecot
+from tests.support.harness import ROOT, Henshin, eventually
 from tests.support.standins.gemini import Gemini
+from tests.support.standins.oauth import OAuthServer
 from tests.support.standins.slack import APPROVER, Slack
 from tests.support.standins.smtp import SmtpServer
 
@@ -24,7 +30,12 @@ PATIENCE = 150
 
 def number_of(address):
     """Each mail has a sender of its own, so the envelope alone says which one a reply answers."""
-    return int(address.partition("@")[0].removeprefix("customer"))
+    return int(address.partition("@")[0].removeprefix("customer").removeprefix("member"))
+
+
+def is_customer(address):
+    """The others are the members of the club, who get one send to several people."""
+    return address.startswith("customer")
 
 
 class Stack:
@@ -35,6 +46,9 @@ class Stack:
         self.nodes, self.replicas, self.ports = {}, {}, {}
         self.arrivals = []
         """The time and the mail, for all that the SMTP server kept."""
+        self.members = members(8 if short else 300)
+        self.links = {}
+        """Each process's proxies, one for each node."""
         self.struck = set()
         """Processes that a fault holds dead or frozen."""
 
@@ -79,17 +93,21 @@ class Stack:
             self.smtp = await stack.enter_async_context(SmtpServer(on_accept=self._arrived))
             self.gemini = await stack.enter_async_context(Gemini(keep=False))
             self.slack = await stack.enter_async_context(Slack())
-            self.inbox, self.sent = (self._mailpit(stack, name) for name in ("inbox", "sent"))
-            self.nodes, urls = start_cluster(self.folder / "nats")
+            dovecot = stack.enter_context(Dovecot(Authority(self.folder), stack.enter_context(OAuthServer())))
+            self.account, self.imap = (
+                dovecot.account(),
+                await stack.enter_async_context(Proxy(dovecot.plain_port)),
+            )
+            self.nodes, urls = start_cluster(self.folder / "nats", megabytes=48 if self.short else 200)
             stack.callback(self._kill_all)
-            henshin = Henshin(self.folder, urls, self.sent)
+            imap = self.account.url(scheme="imap", port=self.imap.port)
+            # The SMTP server files the copies, as Gmail does.
+            outbox = SimpleNamespace(smtp_url=self.smtp.url, url=f"{imap}?copy=no")
+            self.henshin = henshin = Henshin(self.folder, urls, outbox)
             stack.push_async_callback(henshin.close)
             henshin.env |= self.gemini.env | self.slack.env
-            henshin.env |= {
-                "HENSHIN_REPLICAS": "3",
-                "HENSHIN_SMTP_URL": self.smtp.url,
-                "HENSHIN_INBOX_URL": self.inbox.url,
-            }
+            henshin.env |= {"HENSHIN_REPLICAS": "3", "HENSHIN_INBOX_URL": imap}
+            add_club(henshin, self.members, per_hour=5400)
             henshin.edit_playbook("sends_per_hour = 5000", "sends_per_hour = 1_000_000")
             henshin.edit_playbook(new="[budgets]\ntokens_per_day = 1_000_000_000")
             henshin.edit_playbook(new=f'[approvers.mika]\nslack = "{APPROVER}"')
@@ -99,30 +117,30 @@ class Stack:
             self.bus = henshin.bus
             flags = ["--short"] * self.short + ["--without-claim"] * (not claim)
             for name in SERVICES:
-                self.replicas[name] = [self._serve(name, n + 1, henshin.env, flags) for n in range(replicas)]
+                self.replicas[name] = [await self._serve(stack, name, n + 1, flags) for n in range(replicas)]
             for process in self.services:
                 await eventually(lambda process=process: self.ready(process), PATIENCE)
             yield self
 
-    def _serve(self, service, replica, settings, flags):
+    async def _serve(self, stack, service, replica, flags):
+        settings = self.henshin.env
+        nodes = (int(url.rpartition(":")[2]) for url in settings["HENSHIN_NATS_URL"].split(","))
+        links = [await stack.enter_async_context(Proxy(node)) for node in nodes]
         name, port = f"{service}-{replica}", servers.free_port()
         command = [sys.executable, "-m", "tests.chaos.launcher", service, self.armed, *flags]
         own = {"PATH": os.environ["PATH"], "PYTHONPATH": str(ROOT), "HENSHIN_HTTP_PORT": str(port)}
+        own["HENSHIN_NATS_URL"] = ",".join(f"nats://127.0.0.1:{link.port}" for link in links)
         process = servers.Process(name, command, self.folder / f"logs/{name}.log", settings | own)
-        self.ports[process] = port
+        self.ports[process], self.links[process] = port, links
         return process
-
-    def _mailpit(self, stack, name):
-        box = Box(servers.free_port(), servers.free_port())
-        stack.callback(servers.mailpit(self.folder, name, box.smtp_port, box.http_port).stop)
-        stack.callback(box.api.close)
-        return box
 
     def _arrived(self, mail):
         self.arrivals.append((time.time(), mail))
         # Only every second copy is filed, so that some doubts can be reconciled and some cannot.
         if number_of(mail.recipients[0]) % 2:
-            asyncio.get_running_loop().run_in_executor(None, self.sent.deliver, mail.raw)
+            asyncio.get_running_loop().run_in_executor(
+                None, partial(self.account.add, mail.raw, folder=self.account.SENT)
+            )
 
     def _kill_all(self):
         for process in (*self.ports, *self.nodes.values()):

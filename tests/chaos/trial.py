@@ -16,8 +16,9 @@ async def trial(stack, faults, *, seed, mails, rate, say=print):
     """Customers write `mails` mails, and go on for as long as faults remain."""
     people = People(stack)
     striker = Striker(stack, people, seed, say)
+    await people.announce()
     async with asyncio.TaskGroup() as group:
-        approver = group.create_task(people.fire_due())
+        approver = group.create_task(people.work())
         striking = group.create_task(striker.run(faults, mails / rate))
         await people.write(rate, lambda written: written >= mails and striking.done())
         say("waiting for the cases to come to rest")
@@ -40,7 +41,7 @@ async def _rest(people):
     give_up = time.monotonic() + DOUBT_SECONDS + 30
     while time.monotonic() < give_up:
         cases = await people.cases() or ()
-        if len(cases) >= len(people.accepted) and all(map(at_rest, cases)):
+        if len(cases) > len(people.accepted) + len(people.stack.members) and all(map(at_rest, cases)):
             return
         for case in cases:
             if case.state == "delivery_unknown" and case.id in people.shown_unknown:

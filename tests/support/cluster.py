@@ -4,8 +4,8 @@ from henshin_cli.local.programs import program
 from henshin_cli.local.servers import HOST, Process, free_port
 
 
-def start_cluster(folder):
-    """The nodes by server name, and the value for HENSHIN_NATS_URL."""
+def start_cluster(folder, megabytes=None):
+    """The nodes by server name, and the value for HENSHIN_NATS_URL. `megabytes` limits each store."""
     ports = {f"n{number}": (free_port(), free_port()) for number in (1, 2, 3)}
     routes = ",".join(f"nats://{HOST}:{route}" for _, route in ports.values())
     nodes = {}
@@ -13,5 +13,11 @@ def start_cluster(folder):
         command = [program("nats-server"), "--name", name, "--jetstream", "--store_dir", folder / name]
         command += ["--addr", HOST, "--port", client, "--cluster_name", "henshin"]
         command += ["--cluster", f"nats://{HOST}:{route}", "--routes", routes]
+        # Clients then use only the addresses that they were given, which may be a proxy's.
+        command += ["--no_advertise"]
+        if megabytes:
+            folder.mkdir(exist_ok=True)
+            (folder / "limit.conf").write_text(f"jetstream {{ max_file_store: {megabytes}MB }}")
+            command += ["--config", folder / "limit.conf"]
         nodes[name] = Process(name, command, folder / f"{name}.log").wait_for(client)
     return nodes, ",".join(f"nats://{HOST}:{client}" for client, _ in ports.values())
