@@ -10,7 +10,6 @@ from henshin_approval.verdicts.policy import Policy
 from henshin_approval.verdicts.recipient import new_recipient
 from henshin_contracts import (
     Answer,
-    Assigned,
     Case,
     Command,
     Observed,
@@ -155,17 +154,6 @@ class VerdictRecorder:
             return await self._journal.append(
                 Observed(**event_envelope(case.id), effect="cancelled", detail={"by": by})
             )
-
-    async def assign(self, name: str, owner: str, by: str) -> None:
-        case = await self.load(name)
-        seen = self._view.case(case.id)
-        turn = len(seen.all(Assigned)) if seen else 0
-        with span("assign", parent=case.traceparent):
-            while True:
-                turn += 1
-                event = Assigned(**event_envelope(case.id), turn=turn, owner=owner, by=by)
-                if await self._journal.append(event) == event:
-                    return
 
     async def _record(
         self,

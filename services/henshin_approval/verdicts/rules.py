@@ -9,7 +9,14 @@ from henshin_contracts.transitions import withdrawal_reason
 SHORTEST_DIGEST = 8
 LONGEST_TEXT = 50_000
 LONGEST_NOTE = 4000
-_NEVER_TRIED = ("suppressed", "window_closed", "action_not_permitted", "right_lost", "later_round")
+_NEVER_TRIED = (
+    "suppressed",
+    "window_closed",
+    "action_not_permitted",
+    "right_lost",
+    "later_round",
+    "newer_mail",
+)
 
 
 def already_decided(first: Reviewed) -> Refusal:
