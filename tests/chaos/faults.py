@@ -7,12 +7,11 @@ import time
 from functools import partial
 from typing import NamedTuple
 
-from tests.support.small_store import FILLER, fill
-
 from henshin_contracts.subjects import SERVICES
 from tests.chaos.launcher import STEPS
 from tests.chaos.stack import PATIENCE, is_customer, number_of
 from tests.support.harness import eventually
+from tests.support.small_store import FILLER, fill
 from tests.support.standins import gemini
 from tests.support.standins.smtp import DROP
 

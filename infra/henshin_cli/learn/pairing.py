@@ -42,7 +42,9 @@ class Exchange:
     def pair(self, reply: Message, *, interim: bool) -> Pair:
         # A follow-up such as "Any news?" says what it is about only with the mail before it.
         question = f"{self.earlier.question[:1000]}\n{self.question}" if self.earlier else self.question
-        return Pair(question, reply.text, self.customer, reply.at, reply.language, self.name, reply.name, interim)
+        return Pair(
+            question, reply.text, self.customer, reply.at, reply.language, self.name, reply.name, interim
+        )
 
 
 def pair_up(messages: Sequence[Message], team: Team) -> list[Exchange]:
