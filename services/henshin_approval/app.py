@@ -102,6 +102,8 @@ def create_app(environment: Environment = os.environ, clock: Clock = SYSTEM_CLOC
             every(0.5, Expiry(view, recorder).expire_due),
             every(2, policy.publish_lost_rights),
             every(2, eraser.sweep_all),
+            every(clock.timings.orphan_sweep, eraser.orphans.sweep),
+            every(clock.timings.orphan_sweep, eraser.find_unrecorded_posts),
             store_watch(service),
             every(1, site.access.sign_out_removed),
             *reminder_jobs,

@@ -13,6 +13,7 @@ from henshin_decision_agent.assistant.router import assistant_router, projection
 from henshin_decision_agent.context.memory import Exchanges, Memory
 from henshin_decision_agent.decide.decider import Decider
 from henshin_decision_agent.decide.rounds import RoundDecider
+from henshin_decision_agent.model.sender_limit import SenderLimit
 from henshin_decision_agent.model.token_budget import DailyTokenBudget
 from henshin_runtime.app.factory import application
 from henshin_runtime.app.jobs import background, every
@@ -28,7 +29,7 @@ def create_app(environment: Environment = os.environ, clock: Clock = SYSTEM_CLOC
     service = Service("decision-agent", environment, STORES, clock)
     view = View(service, [Exchanges(), *projections(environment)])
     memory, daily_budget = Memory(view), DailyTokenBudget(service)
-    decider = Decider(environment, memory, daily_budget)
+    decider = Decider(environment, memory, daily_budget, SenderLimit(service))
     rounds = RoundDecider(service, decider, memory)
 
     router = NatsRouter()

@@ -3,6 +3,7 @@
 from henshin_cli.playbook.folder import read_playbook
 from henshin_contracts import Choice, Decided, Deliberation, Mail, Received, Settled
 from henshin_decision_agent.decide.stamping import bounded
+from henshin_runtime.clock import using_clock
 from henshin_runtime.telemetry.tracing import event_envelope
 
 HOURS = Choice(action="send_opening_hours", reason="Asked.")
@@ -10,7 +11,8 @@ HOURS = Choice(action="send_opening_hours", reason="Asked.")
 
 async def decide(henshin, case, choice=HOURS, mail=None, snapshot=None, **changes):
     """Writes what ingest and the decision-agent would."""
-    now = event_envelope(case)
+    with using_clock(henshin.clock):
+        now = event_envelope(case)
     received = Received(**now, trigger=mail or Mail(reply_to=f"{case}@example.org", subject="Hours"))
     snapshot = snapshot or read_playbook(henshin.playbook)
     decided = bounded(choice, Deliberation(decider="rule"), received, 1, snapshot, now)

@@ -74,6 +74,7 @@ class Budgets(Section):
     tokens: int = Field(default=60_000, ge=1)
     seconds: float = Field(default=120, gt=0)
     tokens_per_day: int = Field(default=5_000_000, ge=1)
+    mails_per_sender: int = Field(default=20, ge=1, description="One sender's mails that a model reads a day")
 
 
 class Autonomy(Section):

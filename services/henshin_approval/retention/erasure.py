@@ -7,9 +7,11 @@ a crash, a rebuilt view or a handler that writes late all end in the same clean-
 import asyncio
 import sqlite3
 from contextlib import suppress
+from functools import partial
 
 from henshin_approval.cases.drafts import Drafts
 from henshin_approval.retention import manifest_members
+from henshin_approval.retention.orphans import Orphans
 from henshin_contracts import Case, Command, Erased, Manifest, Notified, Prepared, Unreadable, decode
 from henshin_contracts.identity import address_key
 from henshin_contracts.requests import Erasure
@@ -17,7 +19,7 @@ from henshin_runtime.app.service import Service
 from henshin_runtime.clock import unix_time
 from henshin_runtime.errors import Later, Refused
 from henshin_runtime.slack.client import Slack, SlackSettings
-from henshin_runtime.slack.posts import delete_post
+from henshin_runtime.slack.posts import Posts, delete_post
 from henshin_runtime.stores.assistant_chats import Conversations
 from henshin_runtime.telemetry.logs import log
 from henshin_runtime.telemetry.tracing import event_envelope, span
@@ -68,6 +70,9 @@ class Eraser:
         self._view = view
         self._sweeping = asyncio.Lock()
         self._conversations = Conversations(service.bus)
+        self._posts = Posts(self._slack, service.bus) if self._slack else None
+        self._unrecorded: set[str] = set()
+        self.orphans = Orphans(service.bus, view)
 
     async def erase(self, address: str) -> Erasure:
         if "@" not in address:
@@ -75,17 +80,31 @@ class Eraser:
         address = address.strip(" <>")
         await self._view.caught_up()
         cases = self._ids("SELECT case_id FROM subjects WHERE address = ?", address.lower())
+        # Of an event that this release cannot read, all that can be told is that a field is this address.
+        unreadable = """SELECT unreadable.case_id FROM unreadable JOIN events USING (sequence)
+                        WHERE instr(lower(CAST(body AS TEXT)), ?)"""
+        cases = list(dict.fromkeys(cases + self._ids(unreadable, f'"{address.lower()}"')))
         await self._write_tombstones(cases)
         # A thread can name a person who has no case.
         key = address_key(address)
-        await self._conversations.forget(lambda record: key in record.addresses)
-        frozen = await manifest_members.erase_person(self._bus, self._view, address)
+        reserve = self._bus.room.using_reserve
+        await reserve(lambda: self._conversations.forget(lambda record: key in record.addresses))
+        frozen = await reserve(lambda: manifest_members.erase_person(self._bus, self._view, address))
         cases = list(dict.fromkeys(cases + frozen))
+        await self.orphans.erase(address)
+        await self.find_unrecorded_posts()
         await self._view.caught_up()
-        while await self.sweep():
+        while await reserve(self.sweep):
             pass
         await self._sweep_posts()
-        return Erasure(cases=tuple(cases), posts_left=len(self._ids("SELECT case_id FROM leftovers")))
+        await self._view.scrub()
+        left = len(self._ids("SELECT case_id FROM leftovers")) + len(self._unrecorded.intersection(cases))
+        return Erasure(cases=tuple(cases), posts_left=left)
+
+    async def find_unrecorded_posts(self) -> None:
+        """Records each post whose maker stopped first, so that a sweep finds it."""
+        if self._posts:
+            self._unrecorded = await self._posts.recover()
 
     async def expire(self, retention_days: float) -> None:
         """Only ended cases, and none of a conversation that is open or will come back."""
@@ -116,6 +135,8 @@ class Eraser:
     async def sweep_all(self) -> None:
         if days := self._playbooks.current.limits.retention_days:
             await self.expire(days)
+        if self._unrecorded:
+            await self.find_unrecorded_posts()
         await self.sweep()
         await self._sweep_posts()
 
@@ -136,9 +157,11 @@ class Eraser:
             await self._remove(sequence)
 
     async def _write_tombstones(self, cases: list[str]) -> None:
-        for case in filter(None, map(self._view.case, cases)):
-            with span("erase", parent=case.traceparent):
-                await self._bus.journal.append(Erased(**event_envelope(case.id)))
+        for case_id in cases:
+            case = self._view.case(case_id)
+            with span("erase", parent=case.traceparent if case else None):
+                tombstone = Erased(**event_envelope(case_id))
+                await self._bus.room.using_reserve(partial(self._bus.journal.append, tombstone))
 
     async def _remove(self, sequence: int) -> None:
         await self._bus.journal.stream.delete(sequence)

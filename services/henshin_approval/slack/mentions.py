@@ -14,7 +14,6 @@ from henshin_approval.slack.chat_posts import own_words, post_of
 from henshin_approval.slack.interactions import Member, approver
 from henshin_approval.slack.socket import Ack, Payload
 from henshin_approval.slack.uploads import upload
-from henshin_contracts import Notified
 from henshin_contracts.chat import ChatReply, Export, Offer, Setback
 from henshin_contracts.message import Message, digest
 from henshin_runtime.app.service import Service
@@ -23,9 +22,8 @@ from henshin_runtime.errors import Later, Refused
 from henshin_runtime.i18n import Translator
 from henshin_runtime.slack.blocks import escape
 from henshin_runtime.slack.client import SlackUnavailable
-from henshin_runtime.slack.posts import WHERE, Place, Posts
+from henshin_runtime.slack.posts import Place, Posts
 from henshin_runtime.stores.assistant_chats import thread_key
-from henshin_runtime.telemetry.tracing import event_envelope
 from henshin_runtime.views.view import View
 
 # Slack drops a status after two minutes, and at each post.
@@ -41,7 +39,7 @@ class Mentions:
     def __init__(
         self, service: Service, view: View, assistant: AssistantClient, card_sync: CardSync, posts: Posts
     ) -> None:
-        self._playbooks, self._journal = service.playbooks, service.journal
+        self._playbooks = service.playbooks
         self._console_url = service.settings.console_url
         self._heard = service.bus.bucket("counters", Heard)
         self._view, self._assistant, self._card_sync, self._posts = view, assistant, card_sync, posts
@@ -128,8 +126,8 @@ class Mentions:
         what, give_up = f"chat-{secrets.token_hex(6)}", time.monotonic() + _OUTAGE_SECONDS
         while True:
             try:
-                reference = await self._posts.announce(what, post, place)
-                break
+                await self._posts.announce(what, post, place, about=reply.cases)
+                return True
             except Refused:
                 if not (isinstance(reply.part, Offer) and reply.part.picture):
                     raise
@@ -140,12 +138,6 @@ class Mentions:
                 if time.monotonic() > give_up:
                     raise Refused("unavailable", "Slack did not take the assistant's answer.") from None
                 await asyncio.sleep(later.until.timestamp() - unix_time())
-        # Erasing a case deletes the posts that it records.
-        for case in reply.cases:
-            await self._journal.append(
-                Notified(**event_envelope(case), what=what, where=WHERE, reference=reference or {})
-            )
-        return True
 
     async def _keep_typing(self, place: Place, status: str, posted: asyncio.Event) -> None:
         while True:

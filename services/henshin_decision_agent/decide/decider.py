@@ -17,6 +17,7 @@ from henshin_decision_agent.decide.question import Question
 from henshin_decision_agent.local.sentences import plain, sentences
 from henshin_decision_agent.local.training import Training
 from henshin_decision_agent.model import LOCAL, ModelSettings
+from henshin_decision_agent.model.sender_limit import SenderLimit
 from henshin_decision_agent.model.token_budget import DailyTokenBudget
 from henshin_runtime.embeddings import embedder
 from henshin_runtime.errors import Refused
@@ -63,19 +64,20 @@ def by_rule(question: Question, playbook: Playbook) -> Choice | None:
 
 
 class Decider:
-    """Writes nothing to the journal. Without an `DailyTokenBudget` it does not touch the bus at all."""
+    """Writes nothing to the journal. Without a budget or a limit it does not touch the bus at all."""
 
     def __init__(
         self,
         environment: Environment,
         memory: Memory | None = None,
         daily_budget: DailyTokenBudget | None = None,
+        sender_limit: SenderLimit | None = None,
     ) -> None:
         """Raises `Misconfigured` where the model's key or extra is missing."""
         self._settings = ModelSettings.read(environment)
         self._sources = Sources(Settings.read(environment).playbook, environment)
         self._memory = memory
-        self._daily_budget = daily_budget
+        self._daily_budget, self._sender_limit = daily_budget, sender_limit
         self._embedder = embedder(environment)
         self._training: Training | None = None
         if self._settings.model == LOCAL or self._settings.cascade:
@@ -149,6 +151,9 @@ class Decider:
             if self.connection is None or choice.action != ESCALATE:
                 return choice, deliberation
         if self.connection:
+            limited = self._sender_limit if question.revision is None else None
+            if limited and isinstance(trigger, Mail) and (refusal := await limited.refusal(trigger)):
+                return _escalation(refusal), Deliberation(decider="rule")
             return await self._model(snapshot, self.connection).decide(question, tools)
         if isinstance(trigger, Signal):
             reason = (

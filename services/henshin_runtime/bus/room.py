@@ -60,7 +60,11 @@ class Room:
         self._next_probe = 0.0
 
     async def check(self) -> None:
-        """Raises `StoreFull` unless a write is taken. Only a write can tell."""
+        if await self.is_full():
+            raise StoreFull
+
+    async def is_full(self) -> bool:
+        """Only a write can tell."""
         if time.monotonic() >= self._next_probe:
             self._next_probe = time.monotonic() + _PROBE_SECONDS
             try:
@@ -69,9 +73,8 @@ class Room:
             except StoreFull:
                 self.was_full = True
             except BusError:
-                return
-        if self.was_full:
-            raise StoreFull
+                return False
+        return self.was_full
 
     async def usage(self, *, server_limit: int | None = None) -> Usage:
         """Without `server_limit`, that is the one which `henshin setup` found."""
@@ -79,10 +82,8 @@ class Room:
         used, quota = account["storage"], max(account["limits"]["max_storage"], 0)
         if server_limit is None:
             server_limit = (await self._limits.get(_LIMIT_KEY) or Limit()).bytes
-        with suppress(StoreFull):
-            await self.check()
         # An account's quota refuses a large mail while it still takes small writes.
-        full = self.was_full or 0 < quota < used + CHUNK
+        full = await self.is_full() or 0 < quota < used + CHUNK
         return Usage(used, min(filter(None, (quota, server_limit)), default=0), full)
 
     async def server_limit(self) -> int:

@@ -65,7 +65,8 @@ class View:
         self._advanced = asyncio.Event()
         self._awaited = asyncio.Event()
         self._checked = False
-        self._trouble = ""
+        self.trouble = ""
+        """Why the view has stopped, if it has."""
         self._interruptions = 0
         self.writing = asyncio.Lock()
         """Hold it to write to `db`."""
@@ -126,8 +127,8 @@ class View:
                     while last > self.sequence and not await self._stream.at(last):
                         last -= 1
         except TimeoutError:
-            if self._trouble:
-                raise Refused("view_stopped", self._trouble) from None
+            if self.trouble:
+                raise Refused("view_stopped", self.trouble) from None
             reason = f"The view is being rebuilt: {self.sequence:,} of {last:,} events. Try again shortly."
             raise Refused("rebuilding", reason) from None
 
@@ -181,9 +182,9 @@ class View:
         )
 
     def _stopped(self, trouble: str) -> None:
-        if trouble != self._trouble:
+        if trouble != self.trouble:
             log.error(trouble)
-        self._trouble = trouble
+        self.trouble = trouble
 
     async def _follow(self) -> None:
         info = await self._stream.api("STREAM.INFO")
@@ -215,7 +216,7 @@ class View:
                 if messages:
                     async with self.writing:
                         self._apply(messages)
-                self._trouble, self._interruptions = "", 0
+                self.trouble, self._interruptions = "", 0
 
     async def _linger(self) -> None:
         await asyncio.sleep(_LINGER)
@@ -298,8 +299,8 @@ class View:
         return tuple(decode(subject, body) for subject, body in self.db.execute(query, (case,)))
 
     async def _check(self) -> None:
-        if self._trouble:
-            raise Refused("view_stopped", self._trouble)
+        if self.trouble:
+            raise Refused("view_stopped", self.trouble)
         if self.behind > 10 * _BATCH:
             raise Refused(
                 "rebuilding", f"Rebuilding: {self.sequence:,} of {self.sequence + self.behind:,} events."

@@ -158,7 +158,7 @@ async def test_a_replaced_template_is_offered_and_ignored_mail_can_be_brought_in
     await approver.submit(await approver.case(case.id), "/renew")
     await henshin.reaches(case.id, "awaiting_approval", round=2)
     page = await approver.case(case.id)
-    assert page.text("#reply .text") == "We now open at nine."
+    assert page.text("#reply .text").startswith("We now open at nine. On ")
     assert "replaced" not in page.text("#reply")
 
     notice = await henshin.submit(mail("Act by Friday.", "Dispute", Auto_Submitted="auto-generated"))

@@ -8,6 +8,7 @@ import yaml
 from henshin_approval.slack import daily_list
 from henshin_approval.slack.card_sync import CardSync
 from henshin_contracts import Answer, Notified, Prepared, Reviewed
+from henshin_contracts.quoting import split_quote
 from henshin_runtime.errors import Later, Refused
 from henshin_runtime.slack.blocks import plain, section
 from henshin_runtime.slack.client import Slack, SlackSettings, check_slack
@@ -91,13 +92,15 @@ async def test_each_verdict_opens_the_round_that_it_should_and_a_stale_card_coun
     case = (await henshin.waiting()).id
     stale = dict(await card(slack, case))
     edit = await opened(slack, stale, "edit")
-    assert (
-        edit["blocks"][1]["element"]["initial_value"]
-        == (await journal.require(Prepared, case, 1)).outcome.text
-    )
+    words, quotation = split_quote((await journal.require(Prepared, case, 1)).outcome.text)
+    assert edit["blocks"][1]["element"]["initial_value"] == words
     assert await slack.submit(edit, text="We open at ten.") == {}
     second = await card(slack, case, 2)
     assert "We open at ten." in shown(second)
+    assert split_quote((await journal.require(Prepared, case, 2)).outcome.text) == (
+        "We open at ten.",
+        quotation,
+    )
 
     await slack.click(stale, "approve")
     await slack.click(stale, "deny")
@@ -141,7 +144,7 @@ async def test_a_long_reply_is_attached_whole_and_edited_only_in_the_console(hen
     second = await card(slack, case.id, 2)
     recorded = await eventually(lambda: henshin.bus.journal.read(Notified, case.id, "reply-2-slack"))
     assert text in slack.files[recorded.reference["file"]]["content"].decode()
-    assert len(slack.thread(second)) == 1
+    assert len([one for one in slack.thread(first) if one is not second]) == 1
     assert "The whole text is in the thread" in shown(second)
     view = await opened(slack, second, "edit")
     assert "submit" not in view

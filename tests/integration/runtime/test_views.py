@@ -11,6 +11,7 @@ import pytest
 from henshin_contracts import Mail, Received
 from henshin_runtime.errors import Misconfigured, Refused
 from henshin_runtime.telemetry.tracing import event_envelope
+from tests.support.console import Approver
 from tests.support.harness import ROOT, eventually
 
 
@@ -30,6 +31,8 @@ async def receive(henshin, case, text=""):
 async def test_a_view_that_cannot_be_written_is_reported_and_catches_up_when_it_can(henshin):
     await henshin.start("approval")
     view = view_of(henshin)
+    approver = Approver(henshin)
+    await approver.sign_in()
     await view.caught_up()
     # SQLite then answers as it does on a full disk.
     view.db.execute("PRAGMA max_page_count = 1")
@@ -39,6 +42,8 @@ async def test_a_view_that_cannot_be_written_is_reported_and_catches_up_when_it_
         return (await readiness(henshin))["troubles"].get("view")
 
     assert "disk is full" in await eventually(trouble)
+    async with approver:
+        assert "new cases do not show" in (await approver.get("/")).text("#notices")
     with pytest.raises(Refused, match="cannot be written"):
         await view.caught_up(0.1)
     view.db.execute("PRAGMA max_page_count = 1000000")

@@ -1,3 +1,5 @@
+from statistics import mean
+
 import pytest
 
 from henshin_cli.playbook.folder import read_playbook
@@ -159,10 +161,15 @@ def test_three_routine_mails_labelled_escalate_do_not_switch_it_off():
 
 
 def test_verdicts_on_mail_that_is_mostly_off_the_menu_raise_its_precision(banking):
-    examples, verdicts, queries = off_the_menu(*banking, seed=0)
-    before, after = (measure(examples, queries, learnt)[0] for learnt in ((), verdicts))
-    assert after.precision >= max(0.88, before.precision + 0.05)
-    assert answered(after) >= 0.2
+    precisions = []
+    for seed in range(5):
+        examples, verdicts, queries = off_the_menu(*banking, seed=seed)
+        before, after = (measure(examples, queries, learnt)[0] for learnt in ((), verdicts))
+        assert after.precision >= before.precision + 0.05
+        assert answered(after) >= 0.2
+        precisions.append(after.precision)
+    # One draw has some 60 answers, too few to tell 0.86 from 0.92.
+    assert mean(precisions) >= 0.88
 
 
 def test_embeddings_find_the_action_of_a_mail_in_new_words(snapshot, decider):

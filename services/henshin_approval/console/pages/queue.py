@@ -44,6 +44,8 @@ def add_to(site: Site) -> None:
             closed=visit.number("closed"),
             left=visit.number("left"),
             rebuilding=site.view.behind > 1000,
+            stopped=site.view.trouble,
+            store_full=await site.service.bus.room.is_full(),
             outage=await inbox_outage(site.service.bus),
         )
 
