@@ -7,14 +7,15 @@ from typing import Any
 from pydantic.json_schema import models_json_schema
 
 from deploy.declarations import declarations
-from henshin_contracts import Playbook, chat, exports, previews, requests
+from henshin_contracts import Playbook, chat, exports, lessons, playbook_edits, previews, requests
 from henshin_contracts.events import EVENTS, SCHEMA_VERSION
 from henshin_contracts.subjects import event_subject, request_subject
 
 DIALECT = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
 REQUESTS: list[Any] = [
     kind
-    for kind in (vars(requests) | vars(chat) | vars(exports) | vars(previews)).values()
+    for module in (requests, chat, exports, previews, lessons, playbook_edits)
+    for kind in vars(module).values()
     if isinstance(kind, type) and hasattr(kind, "reply")
 ]
 

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, cast
 
 from pydantic import Field
 
+from henshin_cli.playbook.pull import last_pull
+from henshin_cli.terminal import user
 from henshin_contracts import Snapshot
 from henshin_contracts.subjects import ServiceName
 from henshin_runtime.bus.connection import Bus
@@ -25,12 +27,13 @@ class SetupSettings(Settings):
     )
 
 
-async def set_up(bus: Bus, environment: Environment, snapshot: Snapshot) -> None:
+async def set_up(bus: Bus, environment: Environment, snapshot: Snapshot) -> str:
+    """Gives the current playbook's digest. An unchanged folder leaves that playbook as it is."""
     settings = SetupSettings.read(environment)
     create_keys(settings.data)
     await provision(bus, settings.replicas)
     await bus.room.set_up()
-    await Playbooks(bus).publish(snapshot)
+    return await Playbooks(bus).publish(snapshot, last_pull(settings.playbook), by=user())
 
 
 def create_app(name: ServiceName, environment: Environment, clock: Clock = SYSTEM_CLOCK) -> "FastStream":

@@ -6,12 +6,14 @@ from typing import Literal, NamedTuple
 
 from henshin_cli.local.stack import check_outbox
 from henshin_cli.playbook.folder import read_playbook
+from henshin_cli.playbook.pull import last_pull
 from henshin_decision_agent.model import check_model
 from henshin_executor.send.smtp import Smtp
 from henshin_runtime.bus.connection import operator
 from henshin_runtime.bus.jetstream import BusError
 from henshin_runtime.errors import Refused
 from henshin_runtime.mailboxes import Folder, inbox_folder, sent_folder
+from henshin_runtime.playbook.history import is_news
 from henshin_runtime.playbook.store import Playbooks
 from henshin_runtime.settings import Environment, Settings
 from henshin_runtime.slack.client import check_slack
@@ -61,7 +63,9 @@ async def examine(environment: Environment) -> list[Finding]:
             if usage.level != "ok":
                 raise Refused("store_low", usage.warning)
             if snapshot and snapshot.digest != published.snapshot.digest:
-                return f"{connected.address} has another playbook. `henshin setup` publishes this one."
+                if is_news(await published.published(), snapshot, last_pull(settings.playbook)):
+                    return f"{connected.address} has another playbook. `henshin setup` publishes this one."
+                return f"{connected.address} has a later playbook. `henshin playbook pull` fetches it."
             return f"{connected.address} is set up, and holds {usage}."
 
     async def inbox() -> str:

@@ -9,6 +9,7 @@ from henshin_cli.commands import (
     cases,
     chat,
     conversations,
+    corrections,
     evaluate,
     export,
     learn,
@@ -50,6 +51,7 @@ for group in (
     storage,
     playbook,
     learn,
+    corrections,
     evaluate,
 ):
     app.add_typer(group.app)

@@ -37,12 +37,13 @@ from henshin_runtime.app.service import Service, Stores
 from henshin_runtime.clock import SYSTEM_CLOCK, Clock
 from henshin_runtime.settings import Environment
 from henshin_runtime.signing.verdicts import Signer
+from henshin_runtime.views.lessons import Lessons
 from henshin_runtime.views.statistics import Statistics
 from henshin_runtime.views.view import View
 
 STORES = Stores(
     reads=("conversations", "cursors", "suppressions"),
-    writes=("counters", "controls", "threads", "sessions", "drafts"),
+    writes=("playbook", "counters", "controls", "threads", "sessions", "drafts"),
     deletes=("conversations", "sessions", "drafts"),
     files=True,
     view=True,
@@ -63,6 +64,7 @@ def create_app(environment: Environment = os.environ, clock: Clock = SYSTEM_CLOC
             TrackRecord(),
             Queue(),
             Statistics(),
+            Lessons(kept_text=0),
         ],
     )
     policy, eraser = Policy(service, view), Eraser(service, view)
@@ -88,7 +90,7 @@ def create_app(environment: Environment = os.environ, clock: Clock = SYSTEM_CLOC
         conversations,  # conversation, assign, note, snooze
         slack,
         verdicts_router(service, recorder),  # verdict, resolve, cancel, proposal, newer_mail
-        cases_router(service, view),  # cases, trace, parked, retry
+        cases_router(service, view),  # cases, trace, parked, retry, corrections, undo_correction
         export_router(service, view),  # export
         chat_router(service, assistant),  # chat
         retention_router(service, eraser),  # erase

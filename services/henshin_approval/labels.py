@@ -62,6 +62,7 @@ def flags(_: Translator) -> dict[str, str]:
         "bounced": _("The mail bounced"),
         "follow_up": _("A follow-up"),
         "unverified_colleague": _("From a colleague's address, but not authenticated"),
+        "unadopted": _("Changed in the console, and not yet in the folder"),
         "supersedes": _("Follows an unanswered mail"),
     }
 
@@ -135,6 +136,7 @@ def codes(_: Translator) -> dict[str, str]:
         "too_long": _("The text is too long."),
         "not_editable": _("A send to several people cannot be edited."),
         "cc_not_permitted": _("Only people on the mail can be on Cc."),
+        "nothing_learnt": _("The decider has learnt nothing from this case."),
         "unknown_case": _("There is no such case."),
         "unavailable": _("A service did not answer. Try again."),
     }

@@ -8,11 +8,14 @@ from faststream import FastStream
 from faststream.nats import NatsRouter
 
 from henshin_contracts import Decided, Received, Reviewed, Shown
+from henshin_contracts.lessons import DeciderStatus, ShowDecider
 from henshin_contracts.requests import Trial, TryMail
 from henshin_decision_agent.assistant.router import assistant_router, projections
 from henshin_decision_agent.context.memory import Exchanges, Memory
-from henshin_decision_agent.decide.decider import Decider
 from henshin_decision_agent.decide.rounds import RoundDecider
+from henshin_decision_agent.editing.decider import EditedPlaybookDecider
+from henshin_decision_agent.editing.router import editing_router
+from henshin_decision_agent.editing.written import WrittenReplies
 from henshin_decision_agent.model.sender_limit import SenderLimit
 from henshin_decision_agent.model.token_budget import DailyTokenBudget
 from henshin_runtime.app.factory import application
@@ -27,9 +30,10 @@ STORES = Stores(writes=("counters", "conversations"), view=True)
 
 def create_app(environment: Environment = os.environ, clock: Clock = SYSTEM_CLOCK) -> FastStream:
     service = Service("decision-agent", environment, STORES, clock)
-    view = View(service, [Exchanges(), *projections(environment)])
+    view = View(service, [Exchanges(), WrittenReplies(), *projections(environment)])
     memory, daily_budget = Memory(view), DailyTokenBudget(service)
-    decider = Decider(environment, memory, daily_budget, SenderLimit(service))
+    decider = EditedPlaybookDecider(environment, view, memory, daily_budget, SenderLimit(service))
+    service.health.warnings["decider"] = decider.check
     rounds = RoundDecider(service, decider, memory)
 
     router = NatsRouter()
@@ -53,8 +57,14 @@ def create_app(environment: Environment = os.environ, clock: Clock = SYSTEM_CLOC
     async def try_mail(request: TryMail) -> Trial:
         return await rounds.trial(request)
 
-    # Answers `Consult`.
-    assistant = assistant_router(service, view, decider.connection, daily_budget)
+    @router.subscriber(**service.answers(ShowDecider))
+    async def show_decider(request: ShowDecider) -> DeciderStatus:
+        return decider.status
+
+    router.include_routers(
+        assistant_router(service, view, decider.connection, daily_budget),  # consult
+        editing_router(service, view, daily_budget),  # try_edit, suggest
+    )
 
     async def get_ready() -> None:
         await decider.get_ready(service.playbooks.snapshot)
@@ -65,4 +75,4 @@ def create_app(environment: Environment = os.environ, clock: Clock = SYSTEM_CLOC
         async with view, aclosing(daily_budget), aclosing(decider), jobs:
             yield
 
-    return application(service, router, assistant, lifespan=lifespan)
+    return application(service, router, lifespan=lifespan)

@@ -8,11 +8,13 @@ from faststream import FastStream
 from faststream.nats import NatsRouter
 
 from henshin_contracts import Claimed, Decided, Observed, Prepared, Received, Resolved, Reviewed, Settled
+from henshin_contracts.playbook_edits import PreviewEdit, TemplatePreview
 from henshin_contracts.previews import AnswerPreview, CustomerRecords, PreviewAnswer, ShowCustomer
 from henshin_contracts.requests import ReadBack, SentMessage
 from henshin_executor.bulk.fanout import Fanout
 from henshin_executor.dispatch import Dispatcher
 from henshin_executor.prepare.after_restore import prepare_unless_answered
+from henshin_executor.prepare.edit_previews import EditPreviewer
 from henshin_executor.prepare.records import customer_records
 from henshin_executor.prepare.rounds import RoundPreparer
 from henshin_executor.send.delivery import Delivery
@@ -81,6 +83,11 @@ def create_app(environment: Environment = os.environ, clock: Clock = SYSTEM_CLOC
     @router.subscriber(**service.answers(PreviewAnswer))
     async def preview(request: PreviewAnswer) -> AnswerPreview:
         return AnswerPreview(outcome=await preparer.preview(request.case, request.answer))
+
+    @router.subscriber(**service.answers(PreviewEdit))
+    async def preview_edit(request: PreviewEdit) -> AsyncIterator[TemplatePreview]:
+        async for template in EditPreviewer(service, preparer.sources).previews(request):
+            yield template
 
     @router.subscriber(**service.answers(ShowCustomer))
     async def customer(request: ShowCustomer) -> CustomerRecords:

@@ -29,7 +29,7 @@ async def new_page():
 
         yield opened
         await browser.close()
-    assert faults == []
+    assert faults == [], faults
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""Commands that check, preview and publish the playbook."""
+"""Commands that check, preview, publish and pull the playbook."""
 
 import os
 from pathlib import Path
@@ -6,11 +6,11 @@ from typing import Annotated
 
 import typer
 
-from henshin_cli.terminal import on_bus, say
+from henshin_cli.terminal import on_bus, say, user
 from henshin_runtime.errors import Refused
 
 app = typer.Typer()
-playbook = typer.Typer(help="Check, preview, publish or roll back the playbook.", no_args_is_help=True)
+playbook = typer.Typer(help="Check, preview, publish, pull or roll back the playbook.", no_args_is_help=True)
 app.add_typer(playbook, name="playbook")
 
 Folder = Annotated[Path | None, typer.Argument(metavar="[DIR]", help="Defaults to HENSHIN_PLAYBOOK.")]
@@ -24,12 +24,24 @@ def _configured() -> Path:
 
 @playbook.command()
 def check(folder: Folder = None) -> None:
-    """Find what would stop a publish. Needs no servers."""
+    """Find what would stop a publish. Needs no servers, but compares with the bus where one answers."""
+    import asyncio
+    import logging
+
     from henshin_cli.playbook.checks import Checks
     from henshin_cli.playbook.folder import read_playbook
+    from henshin_cli.playbook.publishing import history_if_reachable, left_behind
+    from henshin_cli.playbook.pull import last_pull
+    from henshin_runtime.playbook.history import is_news
 
     folder = folder or _configured()
     snapshot = read_playbook(folder)
+    logging.disable(logging.WARNING)
+    published = asyncio.run(history_if_reachable(os.environ))
+    if published is None:
+        say("No bus answered, so the folder was not compared with what is published.")
+    elif not is_news(published, snapshot, last_pull(folder)) and published.current != snapshot.digest:
+        say(left_behind(published.current))
     for advice in Checks(folder, snapshot).advice():
         say(f"warning: {advice}", error=True)
     say(f"Playbook {snapshot.digest[:12]} can be published. Actions: {', '.join(snapshot.playbook.actions)}.")
@@ -76,14 +88,47 @@ def preview(
 
 
 @playbook.command()
-def publish() -> None:
-    """Check the playbook and make it the current one. Running services take it up."""
+def publish(
+    force: Annotated[
+        bool, typer.Option("--force", help="Replace the console's changes, or undo a rollback.")
+    ] = False,
+) -> None:
+    """Check the playbook and, if it has changed, make it the current one. Running services take it up."""
     from henshin_cli.playbook.folder import read_playbook
+    from henshin_cli.playbook.publishing import left_behind
+    from henshin_cli.playbook.pull import last_pull
     from henshin_runtime.playbook.store import Playbooks
 
-    snapshot = read_playbook(_configured())
-    on_bus(lambda bus: Playbooks(bus).publish(snapshot))
-    say(f"Playbook {snapshot.digest[:12]} is now the current one.")
+    folder = _configured()
+    snapshot = read_playbook(folder)
+    current = on_bus(lambda bus: Playbooks(bus).publish(snapshot, last_pull(folder), by=user(), force=force))
+    if current == snapshot.digest:
+        say(f"Playbook {current[:12]} is now the current one.")
+    else:
+        say(f"{left_behind(current)} `henshin playbook publish --force` replaces it.")
+
+
+@playbook.command()
+def pull() -> None:
+    """Write the current playbook into the folder. Your own changes and comments stay."""
+    from henshin_cli.playbook.pull import pull
+    from henshin_runtime.playbook.store import Playbooks
+
+    folder = _configured()
+    current, changes = on_bus(lambda bus: pull(Playbooks(bus), folder))
+    for path, text in sorted(changes.files.items()):
+        say(f"{'Removed' if text is None else 'Wrote'} {folder / path}")
+    for note in changes.notes:
+        say(f"warning: {note}", error=True)
+    if changes.conflicts:
+        raise Refused(
+            "conflict",
+            f"Both sides changed the same lines of {', '.join(changes.conflicts)}. Both wordings are there, "
+            "between <<<<<<< and >>>>>>>. Keep the right one, and then publish.",
+        )
+    say(f"The folder has all that playbook {current.digest[:12]} holds.")
+    if current.based_on:
+        say("Read the changes. `henshin playbook publish`, `setup` or `up` then adopts them.")
 
 
 @playbook.command()
@@ -91,6 +136,6 @@ def rollback() -> None:
     """Return to the playbook that was current before this one."""
     from henshin_runtime.playbook.store import Playbooks
 
-    digest = on_bus(lambda bus: Playbooks(bus).roll_back())
+    digest = on_bus(lambda bus: Playbooks(bus).roll_back(user()))
     say(f"Playbook {digest[:12]} is the current one again.")
-    say("Revert the folder too: `henshin setup` and `henshin up` publish what is in it.")
+    say("It stays until the folder changes. `henshin playbook pull` reverts the folder too.")

@@ -46,11 +46,14 @@ def setup() -> None:
     """Create or upgrade streams, consumers and keys, and publish the playbook."""
     from henshin_cli.bootstrap import set_up
     from henshin_cli.playbook.folder import read_playbook
+    from henshin_cli.playbook.publishing import left_behind
     from henshin_runtime.settings import Settings
 
     snapshot = read_playbook(Settings.read(os.environ).playbook)
-    on_bus(lambda bus: set_up(bus, os.environ, snapshot))
-    say(f"The bus is set up, with playbook {snapshot.digest[:12]}.")
+    current = on_bus(lambda bus: set_up(bus, os.environ, snapshot))
+    say(f"The bus is set up, with playbook {current[:12]}.")
+    if current != snapshot.digest:
+        say(left_behind(current))
 
 
 @app.command()

@@ -14,9 +14,11 @@ from henshin_cli.bootstrap import set_up
 from henshin_cli.local import servers
 from henshin_cli.local.servers import HOST, Process, free_port, is_free
 from henshin_cli.playbook.folder import read_playbook
+from henshin_cli.playbook.publishing import left_behind
 from henshin_cli.terminal import on_bus, say
+from henshin_contracts import Snapshot
 from henshin_contracts.subjects import SERVICES
-from henshin_runtime.errors import Misconfigured
+from henshin_runtime.errors import Misconfigured, Refused
 from henshin_runtime.settings import Environment, Settings
 
 _TRACING = (
@@ -77,7 +79,7 @@ def running(environment: Environment, *, log_files: bool, nats_port: int = 4222)
         for server in _servers(stack, settings.data, nats_port):
             stopping.callback(server.stop)
             stack.processes.append(server)
-        on_bus(lambda bus: set_up(bus, stack.environment, snapshot), stack.environment)
+        _set_up(stack.environment, snapshot)
         services = {}
         for name, port in ports.items():
             log = settings.data / f"logs/{name}.log" if log_files else None
@@ -90,6 +92,19 @@ def running(environment: Environment, *, log_files: bool, nats_port: int = 4222)
         _wait_until_ready(services, HOST if settings.http_host in ("0.0.0.0", "::") else settings.http_host)
         stack.processes += services.values()
         yield stack
+
+
+def _set_up(environment: Environment, snapshot: Snapshot) -> None:
+    try:
+        current = on_bus(lambda bus: set_up(bus, environment, snapshot), environment)
+    except Refused as refused:
+        if refused.code != "both_changed":
+            raise
+        # Stopping would take away the bus that `pull` needs.
+        say(f"The folder was not published. {refused.reason}", error=True)
+    else:
+        if current != snapshot.digest:
+            say(left_behind(current))
 
 
 def check_outbox(environment: Environment) -> None:

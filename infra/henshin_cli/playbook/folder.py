@@ -9,9 +9,11 @@ from pydantic_core import ErrorDetails
 
 from henshin_cli.playbook.checks import Checks, example_files
 from henshin_cli.playbook.knowledge_files import read_knowledge
+from henshin_cli.playbook.merging import OURS
 from henshin_cli.playbook.toml_lines import line_of
 from henshin_contracts import Playbook, Snapshot
 from henshin_runtime.errors import Misconfigured
+from henshin_runtime.playbook.example_rows import CASE_EXAMPLES
 from henshin_runtime.sources.csv_tables import read_table_text, read_text
 
 _PLAINER = {
@@ -32,11 +34,16 @@ def read_playbook(folder: Path) -> Snapshot:
     for path in example_files(folder)[:1]:
         encoding = playbook.examples.encoding
         files["examples.csv"] = read_table_text(path, ("text", "action"), encoding, _EXAMPLES_ADVICE)
+    if (folder / CASE_EXAMPLES).exists():
+        files[CASE_EXAMPLES] = read_text(folder / CASE_EXAMPLES)
     templates = (path for path in folder.glob("templates/*/*.j2") if _in_use(path, playbook))
     for path in sorted(templates):
         if not path.name.startswith("."):
             files[path.relative_to(folder).as_posix()] = read_text(path)
-    snapshot = Snapshot(files=files | read_knowledge(folder, playbook))
+    files |= read_knowledge(folder, playbook)
+    for path_name, text in files.items():
+        _refuse_conflict(text, folder / path_name)
+    snapshot = Snapshot(files=files)
     if faults := Checks(folder, snapshot).faults():
         raise Misconfigured("\n".join(faults))
     return snapshot
@@ -51,7 +58,15 @@ def _in_use(template: Path, playbook: Playbook) -> bool:
     )
 
 
+def _refuse_conflict(text: str, file: Path) -> None:
+    before, mark, _ = f"\n{text}".partition(f"\n{OURS}\n")
+    if mark:
+        line = before.count("\n") + 1
+        raise Misconfigured(f"{file}:{line}: `pull` left two wordings here. Keep one, and delete the marks.")
+
+
 def _parse(text: str, file: Path) -> Playbook:
+    _refuse_conflict(text, file)
     try:
         return Playbook.model_validate(tomllib.loads(text))
     except tomllib.TOMLDecodeError as error:

@@ -1,12 +1,13 @@
-"""Answers requests to list and trace cases, and to list and retry parked messages."""
+"""Answers requests about cases: lists, traces, parked messages and corrections."""
 
 from collections.abc import AsyncIterator
 
 from faststream.nats import NatsRouter
 
-from henshin_approval.cases import index, parked
+from henshin_approval.cases import corrections, index, parked
 from henshin_approval.cases.proofs import trace
-from henshin_contracts import Parked, Retried
+from henshin_contracts import Parked, Retried, Unlearned
+from henshin_contracts.lessons import Lesson, ListCorrections, UndoCorrection
 from henshin_contracts.requests import CasePage, ListCases, ListParked, Retry, ShowTrace, Trace
 from henshin_runtime.app.service import Service
 from henshin_runtime.views.view import View
@@ -40,5 +41,17 @@ def cases_router(service: Service, view: View) -> NatsRouter:
         by = f"cli:{request.user}"
         async for event in parked.retry(service.journal, view, request.case, by, dismiss=request.dismiss):
             yield event
+
+    @router.subscriber(**service.answers(ListCorrections))
+    async def list_corrections(request: ListCorrections) -> AsyncIterator[Lesson]:
+        await view.caught_up()
+        for lesson in corrections.lessons(view.db, everything=request.everything):
+            yield lesson
+
+    router.publisher(**service.writes(Unlearned))
+
+    @router.subscriber(**service.answers(UndoCorrection))
+    async def undo_correction(request: UndoCorrection) -> Unlearned:
+        return await corrections.undo(service.journal, view, request.case, f"cli:{request.user}")
 
     return router

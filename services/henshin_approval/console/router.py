@@ -3,11 +3,13 @@
 from faststream.nats import NatsRouter
 
 from henshin_approval.chat.assistant_client import AssistantClient
+from henshin_approval.console import playbook
 from henshin_approval.console.pages import (
     answers,
     attachments,
     case,
     chat,
+    corrections,
     delivery,
     export,
     live,
@@ -21,6 +23,8 @@ from henshin_approval.console.pages import (
 )
 from henshin_approval.console.site import Site
 from henshin_approval.verdicts.recorder import VerdictRecorder
+from henshin_contracts.lessons import ShowDecider
+from henshin_contracts.playbook_edits import PreviewEdit, Suggest, TryEdit
 from henshin_contracts.previews import ShowQuoted
 from henshin_contracts.requests import SignIn, SignInLink
 from henshin_runtime.app.service import Service
@@ -45,7 +49,9 @@ def mount_console(
         teamwork,
         export,
         statistics,
+        corrections,
         try_mail,
+        playbook,
     ):
         pages.add_to(site)
     chat.add_to(site, assistant)
@@ -55,7 +61,8 @@ def mount_console(
 def console_router(site: Site) -> NatsRouter:
     router, service = NatsRouter(), site.service
 
-    router.publisher(**service.asks(ShowQuoted))
+    for request in (ShowQuoted, ShowDecider, PreviewEdit, TryEdit, Suggest):
+        router.publisher(**service.asks(request))
 
     @router.subscriber(**service.answers(SignIn))
     async def link(request: SignIn) -> SignInLink:

@@ -253,14 +253,16 @@ class Visit:
 
     async def render(self, template: str, status: int = 200, /, **values: object) -> Response:
         """For a template that extends page.html."""
-        outage = await self.site.smtp.outage()
+        outage, playbook = await self.site.smtp.outage(), self.site.service.playbooks.current
+        approver = playbook.approvers.get(self.ticket.approver)
         return self.site.render(
             template,
             self.formatter,
             status,
             me=self.ticket.approver,
             token=self.site.access.signer.form_token(self.ticket),
-            playbook=self.site.service.playbooks.current,
+            playbook=playbook,
+            edits_playbook=bool(approver and approver.edits_playbook),
             path=self.request.url.path,
             back=f"{self.request.url.path}?{self.request.url.query}" if self.request.method == "GET" else "/",
             listed=self.given("list"),

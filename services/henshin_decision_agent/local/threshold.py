@@ -39,7 +39,7 @@ class Aims(NamedTuple):
 
 
 BY_WORDS = Aims(0.44, Aim(0.92, 0.02, 0.15, 0.4), Aim(0.935, 0.02, 0.15, 0.5), Aim(0.94, 0.02, 0.05, 0.4))
-BY_MEANING = Aims(0.86, Aim(0.90, 0.01, 0.15, 0.4), Aim(0.96, 0.02, 0.15, 0.4), Aim(0.955, 0.02, 0.05, 0.4))
+BY_MEANING = Aims(0.98, Aim(0.90, 0.01, 0.15, 0.4), Aim(0.96, 0.02, 0.15, 0.4), Aim(0.955, 0.02, 0.05, 0.4))
 # With this many real mails, they have half the say.
 _HALF_SAY = 40
 

@@ -3,39 +3,14 @@
 import asyncio
 
 from henshin_contracts import Playbook, Snapshot
-from henshin_contracts.message import Message, digest
 from henshin_runtime.bus.connection import Bus
+from henshin_runtime.clock import utc_now
 from henshin_runtime.errors import Refused
+from henshin_runtime.playbook.history import Entry, Published, Pulled, is_news, stepped_back, with_snapshot
 
 _OWNER = "playbook"
 _KEY = "current"
 _KEPT_IN_MEMORY = 8
-
-
-class Published(Message):
-    history: tuple[str, ...] = ()
-    """Snapshot digests; the last is the current one."""
-    files: dict[str, str] = {}
-    """Where each snapshot ever published lies among the files."""
-    templates: dict[str, str] = {}
-    """The digest of each template ever published."""
-
-
-def with_snapshot(published: Published, snapshot: Snapshot, file: str) -> Published:
-    templates = {path: digest(text) for path, text in snapshot.files.items() if path.startswith("templates/")}
-    for path, content in templates.items():
-        if published.templates.get(path, content) != content:
-            raise Refused(
-                "template_changed",
-                f"{path} has changed since it was published, and a published version never changes. "
-                "Put the new text in the next version's file and raise the action's `version`.",
-            )
-    repeated = published.history[-1:] == (snapshot.digest,)
-    return Published(
-        history=published.history if repeated else (*published.history[-99:], snapshot.digest),
-        files=published.files | {snapshot.digest: file},
-        templates=published.templates | templates,
-    )
 
 
 class Playbooks:
@@ -51,31 +26,33 @@ class Playbooks:
     def current(self) -> Playbook:
         return self.snapshot.playbook
 
-    async def publish(self, snapshot: Snapshot) -> None:
+    async def publish(
+        self, snapshot: Snapshot, pulled: Pulled | None = None, *, by: str = "", force: bool = False
+    ) -> str:
+        """Adds a folder's snapshot, unless the folder has not changed. Gives the current digest."""
+        while True:
+            published = await self._pointer.get(_KEY) or Published()
+            if not is_news(published, snapshot, pulled, force=force):
+                return published.current
+            if await self.add(snapshot, Entry(digest=snapshot.digest, at=utc_now(), by=by), published):
+                return snapshot.digest
+
+    async def add(self, snapshot: Snapshot, entry: Entry, after: Published) -> bool:
+        """Makes a snapshot the current one. False where the history is no longer `after`."""
         file = await self._files.put(_OWNER, snapshot.model_dump_json().encode())
-        await self._pointer.change(_KEY, lambda old: with_snapshot(old or Published(), snapshot, file))
+        return await self._replace(after, with_snapshot(after, snapshot, file, entry))
 
-    async def roll_back(self) -> str:
+    async def roll_back(self, by: str = "") -> str:
         """Returns to the snapshot that was current before this one, and gives its digest."""
-        history = (await self._published()).history
-        if len(history) < 2:
-            raise Refused("no_earlier_playbook", "No earlier playbook was published, so none can return.")
-
-        # The rule may run again on its own result, and must not then go back a second step.
-        def step_back(old: Published | None) -> Published | None:
-            return (
-                old.model_copy(update={"history": history[:-1]}) if old and old.history == history else None
-            )
-
-        await self._pointer.change(_KEY, step_back)
-        if (await self._published()).history[-1] != history[-2]:
+        published = await self.published()
+        if not await self._replace(published, stepped_back(published, utc_now(), by)):
             raise Refused("playbook_changed", "Somebody else published or rolled back just now. Look again.")
-        return history[-2]
+        return published.history[-2]
 
     async def get(self, wanted: str) -> Snapshot:
         """The snapshot that a case was decided under."""
         if wanted not in self._loaded:
-            file = (await self._published()).files.get(wanted)
+            file = (await self.published()).files.get(wanted)
             if file is None:
                 raise Refused("playbook_unknown", f"No playbook {wanted[:12]} was ever published.")
             snapshot = Snapshot.model_validate_json(await self._files.get(_OWNER, file))
@@ -85,15 +62,22 @@ class Playbooks:
         return self._loaded[wanted]
 
     async def refresh(self) -> None:
-        self.snapshot = await self.get((await self._published()).history[-1])
+        self.snapshot = await self.get((await self.published()).current)
 
     async def follow(self) -> None:
         while True:
             await asyncio.sleep(1)
             await self.refresh()
 
-    async def _published(self) -> Published:
+    async def published(self) -> Published:
         published = await self._pointer.get(_KEY)
         if published is None:
             raise Refused("no_playbook", "No playbook is published.")
         return published
+
+    async def _replace(self, old: Published, new: Published) -> bool:
+        # The rule may run again on its own result.
+        stored = await self._pointer.change(
+            _KEY, lambda found: new if (found or Published()) in (old, new) else None
+        )
+        return stored is not None

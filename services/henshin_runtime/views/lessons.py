@@ -111,6 +111,10 @@ class Lessons:
     CREATE INDEX lessons_corrected ON lessons (at) WHERE corrected;
     """
 
+    def __init__(self, kept_text: int = KEPT_TEXT) -> None:
+        """A view that only lists and counts the lessons needs none of their text."""
+        self._kept_text = kept_text
+
     def update(self, db: sqlite3.Connection, case: Case) -> None:
         db.execute("DELETE FROM lessons WHERE case_id = ?", (case.id,))
         mail, received, decided = case.mail, case.latest(Received), next(iter(case.all(Decided)), None)
@@ -134,7 +138,7 @@ class Lessons:
                 wanted.basis,
                 wanted.action != proposed and wanted.basis != "unused",
                 mail.subject[:200],
-                text[:KEPT_TEXT],
-                wanted.reply[:KEPT_TEXT],
+                text[: self._kept_text],
+                wanted.reply[: self._kept_text],
             ),
         )

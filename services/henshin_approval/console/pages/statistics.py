@@ -5,6 +5,8 @@ from zoneinfo import ZoneInfo
 
 from starlette.responses import Response
 
+from henshin_approval.cases.corrections import precisions
+from henshin_approval.console.pages.corrections import decider_status
 from henshin_approval.console.site import Site, Visit
 from henshin_approval.verdicts.track_record import standings
 from henshin_runtime.clock import utc_now
@@ -27,5 +29,7 @@ def add_to(site: Site) -> None:
             periods=_PERIODS,
             report=await site.view.read(lambda db: report(db, today - timedelta(days=days - 1), today, zone)),
             people=await site.view.read(lambda db: by_person(db, playbook, end - timedelta(days=days), end)),
+            precisions=await site.view.read(lambda db: precisions(db, end - timedelta(days=days))),
+            decider=await decider_status(site),
             standings=standings(site.view, playbook),
         )
