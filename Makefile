@@ -37,6 +37,7 @@ translations: .venv/installed
 lock:
 	$(LOCK) pyproject.toml -o requirements.lock
 	$(LOCK) pyproject.toml --all-extras --group test -c requirements.lock -o tests/requirements.lock
+	$(LOCK) pyproject.toml --all-extras -c tests/requirements.lock -o infra/deploy/requirements.lock
 	$(LOCK) tests/bench/requirements.in -o tests/bench/requirements.lock
 
 .venv/installed: requirements.lock pyproject.toml

@@ -21,9 +21,53 @@ x-service: &service
     start_period: 60s
 
 x-settings: &settings
-  OTEL_EXPORTER_OTLP_ENDPOINT: http://jaeger:4318
+  OTEL_EXPORTER_OTLP_ENDPOINT: ${OTEL_EXPORTER_OTLP_ENDPOINT:-http://jaeger:4318}
   HENSHIN_PUBLIC_URL: ${HENSHIN_PUBLIC_URL:-http://127.0.0.1:8300}
   HENSHIN_CONSOLE_URL: ${HENSHIN_CONSOLE_URL:-http://127.0.0.1:8303}
+
+x-mail: &mail
+  HENSHIN_MAIL_CA_FILE: ${HENSHIN_MAIL_CA_FILE:+/etc/henshin/ca.pem}
+
+x-inbox: &inbox
+  HENSHIN_INBOX_URL: ${HENSHIN_INBOX_URL:-mailpit+http://inbox:8025}
+
+x-outbox: &outbox
+  HENSHIN_SMTP_URL: ${HENSHIN_SMTP_URL:-smtp://outbox:1025}
+  HENSHIN_SENT_URL: ${HENSHIN_SENT_URL:-mailpit+http://outbox:8025}
+
+x-model: &model
+  HENSHIN_MODEL: ${HENSHIN_MODEL:-local}
+  HENSHIN_MODEL_URL: ${HENSHIN_MODEL_URL:-}
+  HENSHIN_CASCADE: ${HENSHIN_CASCADE:-}
+  HENSHIN_JUDGE: ${HENSHIN_JUDGE:-}
+  HENSHIN_EMBEDDINGS: ${HENSHIN_EMBEDDINGS:-}
+  GOOGLE_APPLICATION_CREDENTIALS: ${GOOGLE_APPLICATION_CREDENTIALS:+/etc/henshin/google.json}
+  # Without a value, a variable is passed on only where it is set. These clients take an empty one for a value.
+  GEMINI_API_KEY:
+  GOOGLE_API_KEY:
+  GOOGLE_GENAI_API_VERSION:
+  GOOGLE_CLOUD_PROJECT:
+  GOOGLE_CLOUD_LOCATION:
+  ANTHROPIC_API_KEY:
+  OPENAI_API_KEY:
+  AWS_REGION:
+  AWS_DEFAULT_REGION:
+  AWS_ACCESS_KEY_ID:
+  AWS_SECRET_ACCESS_KEY:
+  AWS_SESSION_TOKEN:
+
+x-slack: &slack
+  SLACK_BOT_TOKEN: ${SLACK_BOT_TOKEN:-}
+  HENSHIN_SLACK_CHANNEL: ${HENSHIN_SLACK_CHANNEL:-}
+  HENSHIN_SLACK_URL: ${HENSHIN_SLACK_URL:-}
+
+# Settings whose names you choose have files of their own, so that each reaches only those who need it.
+x-files:
+  - &mailboxes {path: mailboxes.env, required: false}
+  - &sources {path: sources.env, required: false}
+  - &playbook ${HENSHIN_PLAYBOOK:-./infra/henshin_cli/sample/playbook}:/playbook:ro
+  - &ca ${HENSHIN_MAIL_CA_FILE:-/dev/null}:/etc/henshin/ca.pem:ro
+  - &google ${GOOGLE_APPLICATION_CREDENTIALS:-/dev/null}:/etc/henshin/google.json:ro
 
 x-mailpit: &mailpit
   image: axllent/mailpit:v1.30.6
@@ -85,11 +129,20 @@ services:
     command: [setup]
     depends_on:
       nats: {condition: service_healthy}
+    working_dir: /files
+    env_file: [*mailboxes, *sources]
     environment:
-      <<: *settings
+      <<: [*settings, *mail, *inbox, *outbox, *model, *slack]
       HENSHIN_NATS_URL: nats://operator:${NATS_OPERATOR:-demo-operator}@nats:4222
+      HENSHIN_REPLICAS: ${HENSHIN_REPLICAS:-}
+      SLACK_APP_TOKEN: ${SLACK_APP_TOKEN:-}
     volumes:
-      - &playbook ${HENSHIN_PLAYBOOK:-./infra/henshin_cli/sample/playbook}:/playbook:ro
+      # `playbook pull` writes to it.
+      - ${HENSHIN_PLAYBOOK:-./infra/henshin_cli/sample/playbook}:/playbook
+      - files:/files
+      - models:/models
+      - *ca
+      - *google
       - signing-key:/data/keys/signing
       - trusted-keys:/data/keys/trusted
       - links-key:/data/keys/links
@@ -109,47 +162,40 @@ services:
   ingest:
     <<: *service
     command: [serve, ingest]
+    env_file: [*mailboxes]
     environment:
-      <<: *settings
+      <<: [*settings, *mail, *inbox]
       HENSHIN_NATS_URL: nats://ingest:${NATS_INGEST:-demo-ingest}@nats:4222
-      HENSHIN_INBOX_URL: ${HENSHIN_INBOX_URL:-mailpit+http://inbox:8025}
       HENSHIN_SENT_URL: ${HENSHIN_SENT_URL:-}
       HENSHIN_WEBHOOK_SECRET: ${HENSHIN_WEBHOOK_SECRET:-}
     ports: ["127.0.0.1:8300:8300"]
-    volumes: ["links-key:/data/keys/links:ro", "mailbox-key:/data/keys/mailbox"]
+    volumes: [*ca, "links-key:/data/keys/links:ro", "mailbox-key:/data/keys/mailbox"]
 
   decision-agent:
     <<: *service
     command: [serve, decision-agent]
+    env_file: [*sources]
     environment:
-      <<: *settings
+      <<: [*settings, *model]
       HENSHIN_NATS_URL: nats://decision-agent:${NATS_DECISION_AGENT:-demo-decision-agent}@nats:4222
-      HENSHIN_MODEL: ${HENSHIN_MODEL:-local}
-      HENSHIN_MODEL_URL: ${HENSHIN_MODEL_URL:-}
-      HENSHIN_CASCADE: ${HENSHIN_CASCADE:-}
-      HENSHIN_JUDGE: ${HENSHIN_JUDGE:-}
-      GEMINI_API_KEY: ${GEMINI_API_KEY:-}
-    volumes: [*playbook, "decision-agent:/data"]
+    volumes: [*playbook, *google, "decision-agent:/data", "models:/models"]
 
   executor:
     <<: *service
     command: [serve, executor]
+    env_file: [*mailboxes, *sources]
     environment:
-      <<: *settings
+      <<: [*settings, *mail, *outbox]
       HENSHIN_NATS_URL: nats://executor:${NATS_EXECUTOR:-demo-executor}@nats:4222
-      HENSHIN_SMTP_URL: ${HENSHIN_SMTP_URL:-smtp://outbox:1025}
-      HENSHIN_SENT_URL: ${HENSHIN_SENT_URL:-mailpit+http://outbox:8025}
-    volumes: [*playbook, "trusted-keys:/data/keys/trusted:ro", "links-key:/data/keys/links:ro", "mailbox-key:/data/keys/mailbox"]
+    volumes: [*playbook, *ca, "trusted-keys:/data/keys/trusted:ro", "links-key:/data/keys/links:ro", "mailbox-key:/data/keys/mailbox"]
 
   approval:
     <<: *service
     command: [serve, approval]
     environment:
-      <<: *settings
+      <<: [*settings, *slack]
       HENSHIN_NATS_URL: nats://approval:${NATS_APPROVAL:-demo-approval}@nats:4222
-      HENSHIN_JAEGER_URL: http://127.0.0.1:16686
-      SLACK_BOT_TOKEN: ${SLACK_BOT_TOKEN:-}
-      HENSHIN_SLACK_CHANNEL: ${HENSHIN_SLACK_CHANNEL:-}
+      HENSHIN_JAEGER_URL: ${HENSHIN_JAEGER_URL:-http://127.0.0.1:16686}
       SLACK_APP_TOKEN: ${SLACK_APP_TOKEN:-}
     ports: ["127.0.0.1:8303:8300"]
     volumes: ["approval:/data", "signing-key:/data/keys/signing:ro"]
@@ -158,11 +204,9 @@ services:
     <<: *service
     command: [serve, notifier]
     environment:
-      <<: *settings
+      <<: [*settings, *slack]
       HENSHIN_NATS_URL: nats://notifier:${NATS_NOTIFIER:-demo-notifier}@nats:4222
       HENSHIN_NOTIFY_URL: ${HENSHIN_NOTIFY_URL:-}
-      SLACK_BOT_TOKEN: ${SLACK_BOT_TOKEN:-}
-      HENSHIN_SLACK_CHANNEL: ${HENSHIN_SLACK_CHANNEL:-}
 
 volumes:
   nats:
@@ -174,3 +218,5 @@ volumes:
   trusted-keys:
   links-key:
   mailbox-key:
+  files:
+  models:

@@ -7,10 +7,10 @@ from typing import TypeVar
 from pydantic import AwareDatetime, Field
 
 from henshin_contracts.events import (
-    MAIN_MAILBOX,
     Assigned,
     Decided,
     Event,
+    Moved,
     Observed,
     Parked,
     Prepared,
@@ -20,6 +20,7 @@ from henshin_contracts.events import (
 )
 from henshin_contracts.message import Message
 from henshin_contracts.outcomes import Command, Manifest
+from henshin_contracts.playbook import MAIN_MAILBOX
 from henshin_contracts.transitions import WITHDRAWALS, State, fold
 from henshin_contracts.triggers import Mail, Member, Signal
 
@@ -83,6 +84,11 @@ class Case:
         if received is None or not isinstance(received.trigger, Mail):
             return None
         return received.trigger.addressed_to(prepared.recipient if prepared else "")
+
+    @property
+    def mailbox(self) -> str:
+        placed = self.latest(Moved) or self.latest(Received)
+        return placed.mailbox if placed else MAIN_MAILBOX
 
     @property
     def command(self) -> Command | None:
@@ -149,5 +155,5 @@ class Case:
             received_at=received.arrival if received else self.events[0].at,
             updated_at=self.events[-1].at,
             conversation=(received and received.thread) or self.id,
-            mailbox=received.mailbox if received else MAIN_MAILBOX,
+            mailbox=self.mailbox,
         )

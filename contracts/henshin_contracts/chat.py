@@ -136,5 +136,6 @@ class Consult(Request[ChatReply]):
 
     by: str
     thread: Key
+    mailboxes: tuple[str, ...] | None = Field(default=None, description="Those that it may see; None for all")
     text: str = Field(default="", max_length=LONGEST_WORDS)
     confirm: Key | None = None

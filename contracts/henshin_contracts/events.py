@@ -9,6 +9,7 @@ from henshin_contracts.decisions import Choice, Deliberation, Scope, Window
 from henshin_contracts.identity import idempotency_key
 from henshin_contracts.message import CaseId, Message, Scalar
 from henshin_contracts.outcomes import Outcome
+from henshin_contracts.playbook.team import MAIN_MAILBOX
 from henshin_contracts.playbook.values import Priority
 from henshin_contracts.triggers import RECIPIENT_CHANGED, Attachment, FollowUp, Mail, Trigger
 
@@ -16,8 +17,6 @@ SCHEMA_VERSION = 1
 
 Ordinal = Annotated[int, Field(ge=1)]
 Token = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_-]*$")]
-
-MAIN_MAILBOX = "main"
 
 
 class Event(Message):
@@ -175,6 +174,11 @@ class Reviewed(RoundEvent):
     seen: str = Field(default="", description="The newer mail despite which the person confirmed this")
     signature: str = ""
 
+    @property
+    def readdresses(self) -> bool:
+        """Whether it only has the case decided again, for another recipient or mailbox."""
+        return self.verdict == "revise" and not self.note
+
 
 class Claimed(AttemptEvent):
     """One executor holds the right to act on an attempt, until the deadline."""
@@ -298,6 +302,20 @@ class Merged(KeyedEvent):
     into: str
 
 
+class Moved(Event):
+    """A person moved the case's conversation to another mailbox. Each of its cases gets one."""
+
+    name = "moved"
+
+    turn: Ordinal
+    mailbox: str
+    by: str
+
+    @property
+    def slot(self) -> str:
+        return str(self.turn)
+
+
 class Replied(KeyedEvent):
     """A colleague answered from their own mail client."""
 
@@ -393,6 +411,7 @@ EVENTS: dict[str, type[Event]] = {
         Snoozed,
         Reminded,
         Merged,
+        Moved,
         Replied,
         Shown,
         Unlearned,

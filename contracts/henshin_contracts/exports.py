@@ -22,6 +22,7 @@ class ExportFilter(Message):
     language: Language | None = None
     from_month: Month | None = None
     to_month: Month | None = None
+    mailbox: Name | None = None
     format: Literal["xlsx", "csv"] = "xlsx"
 
     @model_validator(mode="after")

@@ -50,3 +50,21 @@ class ShowQuoted(Request[QuotedHistory]):
     service, name, reply = "ingest", "quoted", QuotedHistory
 
     case: CaseId
+
+
+class ListedRecipient(Message):
+    address: str = Field(description="Empty where the row has none, or where it is no longer known")
+    case: str = Field(default="", description="Where the mail goes out. Empty for somebody who is left out")
+    left_out: str = Field(default="", description="Why, by today's data")
+
+
+class RecipientPage(Message):
+    recipients: tuple[ListedRecipient, ...]
+
+
+class ShowRecipients(Request[RecipientPage]):
+    """Everybody in the scope of a send to several people, those who are left out first."""
+
+    service, name, reply = "executor", "recipients", RecipientPage
+
+    case: CaseId

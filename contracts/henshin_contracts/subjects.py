@@ -27,7 +27,9 @@ WRITES: dict[ServiceName, tuple[str, ...]] = {
         "snoozed",
         "reminded",
         "merged",
+        "moved",
         "shown",
+        "unlearned",
     ),
     "notifier": ("notified", "parked"),
 }

@@ -34,6 +34,8 @@ State = Literal[
 ]
 STATES: tuple[State, ...] = get_args(State)
 WITHDRAWALS: tuple[Withdrawal, ...] = get_args(Withdrawal)
+LEFT_OUT = "left_out"
+"""The code of a manifest's recipient who unsubscribed, or was suppressed, while it was pending."""
 
 NEEDS_A_PERSON: frozenset[State] = frozenset(
     {"awaiting_approval", "escalated", "delivery_unknown", "failed", "parked"}
@@ -136,7 +138,7 @@ def step(event: Event, prepared: Prepared | None) -> str | None:
             return "reviewed.by_hand"
         case Reviewed():
             return f"reviewed.{event.verdict}"
-        case Settled(result="withheld") if event.code in WITHDRAWALS:
+        case Settled(result="withheld") if event.code in (*WITHDRAWALS, LEFT_OUT):
             return "settled.withdrawn"
         case Settled():
             return f"settled.{event.result}"

@@ -68,7 +68,7 @@ def create_app(environment: Environment = os.environ, clock: Clock = SYSTEM_CLOC
         ],
     )
     policy, eraser = Policy(service, view), Eraser(service, view)
-    recorder = VerdictRecorder(service.bus, view, Signer(service.settings.data), policy)
+    recorder = VerdictRecorder(service, view, Signer(service.settings.data), policy)
     assistant = AssistantClient(service, view, recorder)
     site = mount_console(service, view, recorder, assistant)
 

@@ -62,9 +62,34 @@ def flags(_: Translator) -> dict[str, str]:
         "bounced": _("The mail bounced"),
         "follow_up": _("A follow-up"),
         "unverified_colleague": _("From a colleague's address, but not authenticated"),
+        "expires_before_opening": _(
+            "It runs out before its sending hours next open, so it would not be sent"
+        ),
+        "expires_before_the_end": _("It runs out before all of it can be sent"),
+        "maybe_answered": _("It may have been answered before the restore"),
         "unadopted": _("Changed in the console, and not yet in the folder"),
         "supersedes": _("Follows an unanswered mail"),
     }
+
+
+def effects(_: Translator) -> dict[str, str]:
+    return {
+        "clicked": _("The link was opened"),
+        "confirmed": _("The effect was confirmed"),
+        "unsubscribed": _("The recipient unsubscribed"),
+        "bounced": _("The mail bounced"),
+        "delayed": _("Delivery is delayed"),
+        "complained": _("The recipient reported it as spam"),
+        "late_result": _("The mail server answered late"),
+    }
+
+
+def left_out(_: Translator) -> dict[str, str]:
+    return {
+        "no_address": _("The row has no usable address."),
+        "duplicate": _("An earlier row has the same address."),
+        "added_since": _("They joined after the list was made."),
+    } | codes(_)
 
 
 def unread_causes(_: Translator) -> dict[str, str]:
@@ -122,6 +147,8 @@ def codes(_: Translator) -> dict[str, str]:
         "invalid_field": _("A value is not valid."),
         "smtp_refused": _("The mail server refused it."),
         "smtp_busy": _("The mail server is busy."),
+        "smtp_quota": _("The provider's sending limit is reached."),
+        "smtp_account": _("The mail server does not let this mailbox send."),
         "smtp_login": _("The mail server refused the login."),
         "smtp_unreachable": _("The mail server cannot be reached."),
         "unconfirmed": _("It may or may not have gone out."),

@@ -9,9 +9,17 @@ from faststream.nats import NatsRouter
 
 from henshin_contracts import Claimed, Decided, Observed, Prepared, Received, Resolved, Reviewed, Settled
 from henshin_contracts.playbook_edits import PreviewEdit, TemplatePreview
-from henshin_contracts.previews import AnswerPreview, CustomerRecords, PreviewAnswer, ShowCustomer
+from henshin_contracts.previews import (
+    AnswerPreview,
+    CustomerRecords,
+    PreviewAnswer,
+    RecipientPage,
+    ShowCustomer,
+    ShowRecipients,
+)
 from henshin_contracts.requests import ReadBack, SentMessage
 from henshin_executor.bulk.fanout import Fanout
+from henshin_executor.bulk.recipient_list import recipient_pages
 from henshin_executor.dispatch import Dispatcher
 from henshin_executor.prepare.after_restore import prepare_unless_answered
 from henshin_executor.prepare.edit_previews import EditPreviewer
@@ -20,28 +28,28 @@ from henshin_executor.prepare.rounds import RoundPreparer
 from henshin_executor.send.delivery import Delivery
 from henshin_executor.send.holds import Gate
 from henshin_executor.send.lost_replies import LostReplies
+from henshin_executor.send.outlets import Outlets
 from henshin_executor.send.sent_folder import sent_copies
-from henshin_executor.send.smtp import Smtp
 from henshin_executor.send.waits import Waits
 from henshin_runtime.app.factory import application
 from henshin_runtime.app.jobs import background, every
 from henshin_runtime.app.service import Service, Stores
 from henshin_runtime.clock import SYSTEM_CLOCK, Clock
-from henshin_runtime.mailboxes import closing_folders, sent_folder
 from henshin_runtime.settings import Environment
 from henshin_runtime.signing.verdicts import Verifier
 
-STORES = Stores(reads=("controls", "suppressions"), writes=("filed", "counters", "cursors"), files=True)
+STORES = Stores(
+    reads=("controls", "suppressions", "threads"), writes=("filed", "counters", "cursors"), files=True
+)
 
 
 def create_app(environment: Environment = os.environ, clock: Clock = SYSTEM_CLOCK) -> FastStream:
     service = Service("executor", environment, STORES, clock)
-    smtp, sent = Smtp(environment), sent_folder(environment)
-    verifier = Verifier(service.settings.data)
-    gate = Gate(service.bus, service.playbooks)
-    preparer = RoundPreparer(service)
-    waits, lost_replies = Waits(service, gate, smtp), LostReplies(service.bus, sent)
-    delivery = Delivery(service.bus, gate, waits, smtp, sent, verifier)
+    outlets, verifier = Outlets(service), Verifier(service.settings.data)
+    gate = Gate(service, outlets, verifier)
+    preparer = RoundPreparer(service, gate.caps)
+    waits, lost_replies = Waits(service, gate, outlets), LostReplies(service.bus, outlets)
+    delivery = Delivery(service.bus, gate, waits, outlets, verifier)
     fanout = Fanout(service, gate, waits, preparer.manifests, verifier)
     dispatcher = Dispatcher(service.journal, verifier, preparer, delivery, fanout)
 
@@ -70,7 +78,7 @@ def create_app(environment: Environment = os.environ, clock: Clock = SYSTEM_CLOC
     async def on_observed(observed: Observed) -> None:
         await dispatcher.effect(observed)
 
-    if copies := sent_copies(service.bus, smtp, sent):
+    if copies := sent_copies(service.bus, outlets):
         # One at a time leaves the connection free for the search that settles a doubt.
         @router.subscriber(**service.reads(Settled, purpose="filing", blocking=False, workers=1))
         async def on_settled(settled: Settled) -> None:
@@ -89,14 +97,19 @@ def create_app(environment: Environment = os.environ, clock: Clock = SYSTEM_CLOC
         async for template in EditPreviewer(service, preparer.sources).previews(request):
             yield template
 
+    @router.subscriber(**service.answers(ShowRecipients))
+    async def recipients(request: ShowRecipients) -> AsyncIterator[RecipientPage]:
+        async for page in recipient_pages(service, preparer, request.case):
+            yield page
+
     @router.subscriber(**service.answers(ShowCustomer))
     async def customer(request: ShowCustomer) -> CustomerRecords:
         return await customer_records(service, preparer.sources, request.case)
 
     @asynccontextmanager
     async def lifespan() -> AsyncIterator[None]:
-        probe = every(clock.timings.smtp_probe, waits.watch_server)
-        async with closing_folders(sent), aclosing(smtp), background(probe, after=service.set_up):
+        probe = every(clock.timings.smtp_probe, waits.watch_servers)
+        async with aclosing(outlets), background(probe, after=service.set_up):
             yield
 
     return application(service, router, lifespan=lifespan)

@@ -19,8 +19,8 @@ from henshin_contracts.transitions import WITHDRAWALS
 from henshin_executor.bulk.fanout import Fanout
 from henshin_executor.prepare.rounds import RoundPreparer
 from henshin_executor.routing import Facts, next_step
+from henshin_executor.send.attempts import Approved, AttemptResult, PolicyApproval
 from henshin_executor.send.delivery import Delivery
-from henshin_executor.send.holds import Approved, AttemptResult, PolicyApproval
 from henshin_runtime.bus.journal import Journal
 from henshin_runtime.errors import Refused
 from henshin_runtime.signing.verdicts import Verifier

@@ -20,7 +20,7 @@ from henshin_runtime.app.factory import application
 from henshin_runtime.app.jobs import background, every
 from henshin_runtime.app.service import Service, Stores
 from henshin_runtime.clock import SYSTEM_CLOCK, Clock
-from henshin_runtime.mailboxes import closing_folders, inbox_folder, sent_folder
+from henshin_runtime.mailboxes import closing_folders, sent_folders
 from henshin_runtime.settings import Environment
 
 STORES = Stores(writes=("threads", "cursors", "answered", "suppressions"), files=True)
@@ -28,10 +28,9 @@ STORES = Stores(writes=("threads", "cursors", "answered", "suppressions"), files
 
 def create_app(environment: Environment = os.environ, clock: Clock = SYSTEM_CLOCK) -> FastStream:
     service = Service("ingest", environment, STORES, clock)
-    inbox, sent = inbox_folder(environment), sent_folder(environment)
-    answers = sent_folder(environment)
+    answers = sent_folders(environment)
     intake = Intake(service.bus, service.playbooks, answers)
-    poller = MailboxPoller(service.bus, inbox, sent, intake.mail, intake.colleagues)
+    poller = MailboxPoller(service, intake)
     schedules = Schedules(service.bus)
 
     add_api(service)  # /v1/events, /v1/cases, /docs
@@ -58,8 +57,8 @@ def create_app(environment: Environment = os.environ, clock: Clock = SYSTEM_CLOC
 
     @asynccontextmanager
     async def lifespan() -> AsyncIterator[None]:
-        jobs = (poller.follow_inbox, poller.follow_sent, every(1, fire_schedules))
-        async with closing_folders(inbox, sent, answers), background(*jobs, after=service.set_up):
+        jobs = background(*poller.jobs, every(1, fire_schedules), after=service.set_up)
+        async with closing_folders(*poller.folders, *answers.values()), jobs:
             yield
 
     return application(service, router, lifespan=lifespan)

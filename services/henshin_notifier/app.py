@@ -1,4 +1,4 @@
-"""Notifier: reports results, bounces, parked messages, a silent inbox and a full store."""
+"""Notifier: reports results, bounces, parked messages, outages of a mailbox and a full store."""
 
 import os
 from collections.abc import AsyncIterator
@@ -8,7 +8,7 @@ from faststream import FastStream
 from faststream.nats import NatsRouter
 
 from henshin_contracts import Noted, Notified, Observed, Parked, Reminded, Settled
-from henshin_notifier.inbox_alerts import InboxAlerts
+from henshin_notifier.outage_alerts import OutageAlerts
 from henshin_notifier.results import Results
 from henshin_notifier.slack import Channel
 from henshin_notifier.store_alerts import StoreAlerts
@@ -44,7 +44,7 @@ def create_app(environment: Environment = os.environ, clock: Clock = SYSTEM_CLOC
     for news in (Noted, Reminded):
         router.subscriber(**service.reads(news, blocking=False, workers=1))(results.report)
     if webhook:
-        jobs.append(every(sweep, InboxAlerts(service.bus, "webhook", webhook.post).send_due))
+        jobs.append(every(sweep, OutageAlerts(service, "webhook", webhook.post).send_due))
         jobs.append(every(sweep, StoreAlerts(service.bus, "webhook", webhook.post).send_due))
 
     # Slack has consumers of its own, so neither it nor the webhook waits for the other.
@@ -54,7 +54,7 @@ def create_app(environment: Environment = os.environ, clock: Clock = SYSTEM_CLOC
             router.subscriber(**service.reads(kind, purpose="slack", blocking=False, workers=2))(
                 channel.report
             )
-        jobs += [channel.switched_on, every(sweep, InboxAlerts(service.bus, "slack", channel.alert).send_due)]
+        jobs += [channel.switched_on, every(sweep, OutageAlerts(service, "slack", channel.alert).send_due)]
         jobs.append(every(sweep, StoreAlerts(service.bus, "slack", channel.store_alert).send_due))
 
     @asynccontextmanager

@@ -13,6 +13,8 @@ class Notice(Message):
     code: str
     trace_id: str
     at: AwareDatetime
+    mailbox: str | None = None
+    """Only an alert about a mailbox names one."""
 
 
 def notice_of(event: Settled | Observed | Parked | Noted | Reminded) -> Notice | None:

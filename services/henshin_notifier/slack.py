@@ -6,14 +6,17 @@ from pydantic import AwareDatetime
 
 from henshin_contracts import Case, Member, Observed, Parked, Prepared, Received, Retried, Settled
 from henshin_contracts.message import Message
+from henshin_contracts.playbook import MAIN_MAILBOX
 from henshin_contracts.transitions import WITHDRAWALS, about_cc
 from henshin_notifier.notices import Notice, notice_of
 from henshin_runtime.app.service import Service
+from henshin_runtime.bus.moves import after_moves
 from henshin_runtime.i18n import Translator, translate_reason
 from henshin_runtime.slack.blocks import case_link, channel_language, context, markup, moment, plain, section
 from henshin_runtime.slack.client import Slack
 from henshin_runtime.slack.posts import Place, Post, Posts
 from henshin_runtime.stores.inbox_health import inbox_outage
+from henshin_runtime.stores.smtp_health import SmtpHealth
 
 
 def headlines(_: Translator) -> dict[str, str]:
@@ -30,6 +33,8 @@ def headlines(_: Translator) -> dict[str, str]:
         "parked": _("A step could not be completed."),
         "inbox_down": _("The inbox has stopped answering."),
         "inbox_back": _("The inbox answers again."),
+        "sending_down": _("Mail cannot be sent. Approved mail waits, and is tried again."),
+        "sending_back": _("Sending is no longer held."),
         "store_low": _("The bus's store is over 80% full."),
         "store_full": _("The bus's store is full. All mail waits until there is room."),
         "store_ok": _("The bus's store has room again."),
@@ -77,7 +82,9 @@ class Channel:
             if case and about_cc(event, case.latest(Prepared)):
                 notice, setback = notice.model_copy(update={"result": "cc_bounced"}), False
         if card or urgent or setback:
-            place = Place.under(card) if card else self._posts.home
+            mailbox = (await after_moves(self._journal, received)).mailbox if received else MAIN_MAILBOX
+            home = self._posts.home_of(self._playbooks.current, mailbox)
+            place = Place.under(card) if card and card.reference["channel"] == home.channel else home
             post = self._post(event, notice, urgent or setback)
             # A manifest can fail for thousands, and that must not bury the channel's cards.
             await self._posts.post(
@@ -85,11 +92,19 @@ class Channel:
             )
 
     async def alert(self, notice: Notice) -> None:
-        headline = headlines(self._translator)[notice.result]
+        _, playbook, mailbox = self._translator, self._playbooks.current, notice.mailbox or MAIN_MAILBOX
+        headline, health = headlines(_)[notice.result], SmtpHealth(self._bus, mailbox)
         blocks = [section(markup(f"*{headline}* {moment(notice.at)}"))]
-        if outage := await inbox_outage(self._bus):
-            blocks.append(context(plain(outage.reason)))
-        await self._posts.announce(notice.what, Post(headline, blocks))
+        details = [playbook.at(mailbox).mailbox.address] if playbook.mailboxes else []
+        about: tuple[str, ...] = ()
+        if notice.result == "inbox_down" and (outage := await inbox_outage(self._bus, mailbox)):
+            details.append(outage.reason)
+        if notice.result == "sending_down" and (held := await health.outage()):
+            # The server's words can quote the recipient, so erasing that case deletes the post.
+            details, about = [*details, translate_reason(await health.reason(held), _.language)], (held.case,)
+        blocks += [context(plain(detail)) for detail in details]
+        place = self._posts.home_of(playbook, mailbox)
+        await self._posts.announce(notice.what, Post(headline, blocks), place, about=about)
 
     async def store_alert(self, notice: Notice) -> None:
         _ = self._translator

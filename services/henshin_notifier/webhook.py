@@ -24,7 +24,9 @@ class Webhook:
         wait = max(1, (utc_now() - notice.at).total_seconds() / 2)
         # httpx's own errors quote the URL, which may hold a secret.
         try:
-            response = await self._http.post(self._url, json=notice.model_dump(mode="json"), headers=headers)
+            response = await self._http.post(
+                self._url, json=notice.model_dump(mode="json", exclude_none=True), headers=headers
+            )
         except httpx.HTTPError as error:
             trouble = f"HENSHIN_NOTIFY_URL did not answer ({type(error).__name__})."
         else:

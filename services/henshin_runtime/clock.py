@@ -27,6 +27,8 @@ class Timings:
 
     claim: float = 60
     send_backoff: tuple[float, ...] = (2, 10, 30, 120, 600, 1800)
+    account_backoff: tuple[float, ...] = (300, 900, 1800, 3600)
+    """After the server has refused the account, as at its daily limit."""
     smtp_stale: float = 5
     """A kept connection that a firewall has forgotten says nothing at all."""
     smtp_probe: float = 10

@@ -36,8 +36,8 @@ def instrument(folder, *, claim):
     from aiosmtplib.protocol import SMTPProtocol
 
     from henshin_contracts import Claimed, Settled
-    from henshin_executor.send import delivery
-    from henshin_executor.send.holds import Gate
+    from henshin_executor.send.caps import Caps
+    from henshin_executor.send.doubts import Doubts
     from henshin_executor.send.smtp import Smtp
     from henshin_runtime.bus.journal import Journal
 
@@ -65,9 +65,9 @@ def instrument(folder, *, claim):
         setattr(owner, name, patched)
 
     around(Smtp, "send", before="after_copy")
-    around(Gate, "reserve", after="after_last_look")
+    around(Caps, "reserve", after="after_last_look")
     around(Smtp, "_data", before="before_data")
-    around(delivery.Delivery, "_reconcile", after="reconciling")
+    around(Doubts, "reconcile", after="reconciling")
     real_append, real_write = Journal.append, SMTPProtocol.write
 
     async def append(journal, event):

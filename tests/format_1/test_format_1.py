@@ -77,6 +77,8 @@ def breaks(old, new, where=""):
         replaced = is_schema and "enum" in old and "enum" not in new and "pattern" in new
         if replaced and all(re.search(new["pattern"], value) for value in old["enum"]):
             new = {key: value for key, value in new.items() if key != "pattern"} | {"enum": old["enum"]}
+        # A section's default gains the default of each key that the section gains.
+        is_schema = is_schema and not where.endswith("/default")
         for key in old.keys() | (new.keys() if is_schema else set()):
             path, before, after = f"{where}/{key}", old.get(key), new.get(key)
             if is_schema and key in PROSE:

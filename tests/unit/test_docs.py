@@ -51,7 +51,7 @@ def test_the_readme_leads_to_every_page():
 def test_the_manual_names_every_setting_and_no_other():
     files = (*ROOT.glob("services/**/*.py"), *ROOT.glob("infra/**/*.py"), ROOT / "docker-compose.yml")
     code = "\n".join(path.read_text() for path in files)
-    named = r"HENSHIN_(?!SOURCE_)[A-Z_]*[A-Z]\b"
+    named = r"HENSHIN_(?!SOURCE_|BILLING_)[A-Z_]*[A-Z]\b"
     settings = set(re.findall(named, code))
     for group in re.findall(r"\(Settings(?:Group)?\):\n((?:    .*\n|\n)+)", code):
         for name, rest in re.findall(r"(?m)^    (\w+): (.*(?:\n        .*)*)", group):

@@ -20,11 +20,21 @@ from henshin_contracts.playbook.actions import (
     Source,
 )
 from henshin_contracts.playbook.meetings import Meeting, Venues
-from henshin_contracts.playbook.team import Approver, Autonomy, Budgets, Hours, Limits, Mailbox
+from henshin_contracts.playbook.team import (
+    MAIN_MAILBOX,
+    Approver,
+    Autonomy,
+    Budgets,
+    FurtherMailbox,
+    Hours,
+    Limits,
+    Mailbox,
+)
 from henshin_contracts.playbook.triggers import Comparison, Segment, Trigger, TriggerField, Values
 from henshin_contracts.playbook.values import Address, Day, Language, Name, Pattern, Section, Zone
 
 __all__ = [
+    "MAIN_MAILBOX",
     "VALID_DAYS",
     "Action",
     "Address",
@@ -36,6 +46,7 @@ __all__ = [
     "Comparison",
     "Day",
     "Examples",
+    "FurtherMailbox",
     "Hours",
     "Knowledge",
     "Language",
@@ -63,6 +74,7 @@ __all__ = [
 class Playbook(Section):
     format: Literal[1] = 1
     mailbox: Mailbox
+    mailboxes: dict[Name, FurtherMailbox] = {}
     hours: Hours | None = Field(default=None, description="Business hours; all hours count if absent")
     limits: Limits = Limits()
     budgets: Budgets = Budgets()
@@ -88,6 +100,53 @@ class Playbook(Section):
             for name, action in self.actions.items()
             if "sender" in action.scopes and name not in reserved
         }
+
+    @property
+    def all_mailboxes(self) -> dict[str, Mailbox | FurtherMailbox]:
+        return {MAIN_MAILBOX: self.mailbox, **self.mailboxes}
+
+    @property
+    def addresses(self) -> dict[str, str]:
+        """The name of the mailbox that each address or alias reaches."""
+        return {one: name for name, box in self.all_mailboxes.items() for one in (box.address, *box.aliases)}
+
+    def at(self, name: str) -> "Playbook":
+        """As it applies to one mailbox's mail: with that mailbox's address, hours, cap and menu.
+
+        Ask the whole playbook, and not the result, about mailboxes.
+        """
+        own, changes = self.mailboxes.get(name), dict[str, object]()
+        if own:
+            given = own.model_dump(include={"address", "name", "aliases", "authserv_id"}, exclude_none=True)
+            signature = self.mailbox.signature | own.signature
+            cap = own.sends_per_hour or self.limits.sends_per_hour
+            changes["mailbox"] = self.mailbox.model_copy(update=given | {"signature": signature})
+            changes["limits"] = self.limits.model_copy(update={"sends_per_hour": cap})
+            changes["hours"] = own.hours or self.hours
+        if (offered := (own or self.mailbox).actions) is not None:
+            changes["actions"] = self.actions | {
+                key: action.model_copy(update={"scopes": tuple(s for s in action.scopes if s != "sender")})
+                for key, action in self.menu.items()
+                if key not in offered
+            }
+        return self.model_copy(update=changes) if changes else self
+
+    def mailboxes_of(self, by: str) -> tuple[str, ...] | None:
+        """Those that an approver sees, or None for all. `by` is a name, or has the form of a verdict's."""
+        where, _, name = by.rpartition(":")
+        approver = self.approvers.get(name) if where in ("", "console", "slack") else None
+        if approver is None:
+            return None
+        seen = tuple(
+            key
+            for key, box in self.all_mailboxes.items()
+            if (approver.mailboxes is None or key in approver.mailboxes)
+            and (box.approvers is None or name in box.approvers)
+        )
+        return None if len(seen) > len(self.mailboxes) else seen
+
+    def may_see(self, by: str, mailbox: str) -> bool:
+        return (seen := self.mailboxes_of(by)) is None or mailbox in seen
 
     def language_for(self, language: str) -> str:
         return language if language in self.mailbox.languages else self.mailbox.languages[0]
@@ -133,6 +192,29 @@ class Playbook(Section):
                 raise ValueError(f"{where}: name another action, with a template of its own")
             if action.bring_back_days and "sender" not in action.scopes:
                 raise ValueError(f"actions.{name}.bring_back_days: only a reply to a mail can come back")
+        return self
+
+    @model_validator(mode="after")
+    def _mailboxes_fit(self) -> Self:
+        if MAIN_MAILBOX in self.mailboxes:
+            raise ValueError(f"mailboxes.{MAIN_MAILBOX}: that is the name of [mailbox]; choose another")
+        for name, approver in self.approvers.items():
+            if unknown := set(approver.mailboxes or ()) - self.all_mailboxes.keys():
+                raise ValueError(f"approvers.{name}.mailboxes: there is no mailbox called {min(unknown)}")
+            if approver.edits_playbook and self.mailboxes_of(name) is not None:
+                raise ValueError(f"approvers.{name}.edits_playbook: the editor shows every mailbox's mail")
+        for name, box in self.all_mailboxes.items():
+            where = "mailbox" if name == MAIN_MAILBOX else f"mailboxes.{name}"
+            if shared := [one for one in (box.address, *box.aliases) if self.addresses[one] != name]:
+                raise ValueError(
+                    f"{where}: {shared[0]} also belongs to mailboxes.{self.addresses[shared[0]]}"
+                )
+            if unknown := set(box.actions or ()) - self.actions.keys():
+                raise ValueError(f"{where}.actions: there is no action called {min(unknown)}")
+            if unknown := set(box.approvers or ()) - self.approvers.keys():
+                raise ValueError(f"{where}.approvers: there is no approver called {min(unknown)}")
+            if self.approvers and not any(self.may_see(one, name) for one in self.approvers):
+                raise ValueError(f"{where}: no approver would see its mail")
         return self
 
     @model_validator(mode="after")

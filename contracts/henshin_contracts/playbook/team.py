@@ -10,10 +10,15 @@ from henshin_contracts.playbook.values import (
     AddressOrDomain,
     Day,
     Language,
+    Name,
     Section,
     TimeOfDay,
     Zone,
 )
+
+MAIN_MAILBOX = "main"
+_ACTIONS = "The actions that may answer its mail; all if absent"
+_APPROVERS = "The only approvers who see its mail; all if absent"
 
 
 class Mailbox(Section):
@@ -34,6 +39,8 @@ class Mailbox(Section):
     colleagues: tuple[AddressOrDomain, ...] = Field(
         default=(), description="The team's own addresses and domains. Only authenticated mail counts"
     )
+    actions: tuple[Name, ...] | None = Field(default=None, description=_ACTIONS)
+    approvers: tuple[Name, ...] | None = Field(default=None, description=_APPROVERS)
 
 
 class Hours(Section):
@@ -51,6 +58,21 @@ class Hours(Section):
         if self.opens >= self.closes:
             raise ValueError("opens must be earlier than closes")
         return self
+
+
+class FurtherMailbox(Section):
+    """What it leaves out is as for the main one, except aliases, actions and approvers."""
+
+    address: Address
+    name: str | None = None
+    aliases: tuple[Address, ...] = ()
+    signature: dict[Language, str] = {}
+    authserv_id: str | None = None
+    hours: Hours | None = None
+    sends_per_hour: int | None = Field(default=None, ge=1)
+    actions: tuple[Name, ...] | None = Field(default=None, description=_ACTIONS)
+    approvers: tuple[Name, ...] | None = Field(default=None, description=_APPROVERS)
+    slack_channel: str = Field(default="", pattern=r"^([CG][A-Z0-9]+)?$", description="The channel's id")
 
 
 class Limits(Section):
@@ -90,3 +112,4 @@ class Approver(Section):
     # The released form stays in the schema, beside the wider one.
     language: Literal["en", "ja"] | Language | None = None
     edits_playbook: bool = Field(default=False, description="May change the playbook's words in the console")
+    mailboxes: tuple[Name, ...] | None = Field(default=None, description="The only ones that they see")

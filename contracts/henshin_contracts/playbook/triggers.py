@@ -87,7 +87,8 @@ class Trigger(Section):
             field = self.fields.get(name)
             if field and field.type != argument.type and (field.type, argument.type) != ("integer", "number"):
                 return f"takes {name} as {argument.type}, but the field is {field.type}"
-            if field is None and argument.required and len(self.actions) == 1:
+            # A segment's column can fill it.
+            if field is None and argument.required and len(self.actions) == 1 and not self.segment:
                 return f"needs {name}, and the trigger has no such field"
         return None
 

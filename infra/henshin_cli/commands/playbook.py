@@ -28,7 +28,7 @@ def check(folder: Folder = None) -> None:
     import asyncio
     import logging
 
-    from henshin_cli.playbook.checks import Checks
+    from henshin_cli.playbook.checks import Checks, unsubscribe_advice
     from henshin_cli.playbook.folder import read_playbook
     from henshin_cli.playbook.publishing import history_if_reachable, left_behind
     from henshin_cli.playbook.pull import last_pull
@@ -42,7 +42,9 @@ def check(folder: Folder = None) -> None:
         say("No bus answered, so the folder was not compared with what is published.")
     elif not is_news(published, snapshot, last_pull(folder)) and published.current != snapshot.digest:
         say(left_behind(published.current))
-    for advice in Checks(folder, snapshot).advice():
+    # Without the setting, this is a folder that is being written, and not yet a deployment.
+    links = unsubscribe_advice(snapshot.playbook, os.environ.get("HENSHIN_PUBLIC_URL") or "https://")
+    for advice in filter(None, (*Checks(folder, snapshot).advice(), links)):
         say(f"warning: {advice}", error=True)
     say(f"Playbook {snapshot.digest[:12]} can be published. Actions: {', '.join(snapshot.playbook.actions)}.")
 

@@ -47,6 +47,8 @@ def playbook_files(lessons: Lessons, team: Team, name: str) -> dict[str, str]:
         frame = usual_frame([pair for pair in lessons.pairs if pair.language == language], name)
         lines.append(f"greeting.{language} = {_toml(_greeting(frame, language))}")
         lines.append(f"signature.{language} = {_toml(_signature(frame))}")
+    for key, address in team.further.items():
+        lines += ["", f"[mailboxes.{key}]", f"address = {_toml(address)}"]
     lines += ["", f"[approvers.{APPROVER}]", "edits_playbook = true", "", "[knowledge]", "documents = true"]
     files = {"examples.csv": _examples(lessons)}
     for answer in lessons.actions:

@@ -2,6 +2,7 @@
 
 import asyncio
 import sys
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from datetime import date
 from pathlib import Path
@@ -18,10 +19,11 @@ from henshin_cli.learn.team import find_team, team_name
 from henshin_cli.learn.trial import run_trial
 from henshin_cli.playbook.folder import read_playbook
 from henshin_cli.terminal import say
+from henshin_contracts.playbook import MAIN_MAILBOX
 from henshin_runtime.clock import utc_now
 from henshin_runtime.embeddings import embedder
 from henshin_runtime.errors import Misconfigured, Refused
-from henshin_runtime.mailboxes import closing_folders, inbox_folder, sent_folder
+from henshin_runtime.mailboxes import closing_folders, inbox_folders, sent_folders
 from henshin_runtime.mailboxes.past_mail import past_mail
 from henshin_runtime.settings import Environment
 
@@ -37,7 +39,9 @@ def learn(
     if not paths:
         asyncio.run(_read_servers(history, since, environment))
     messages = history.finished()
-    team = find_team(messages, address)
+    own = {name: to.most_common(1)[0][0] for name, to in history.written_to.items()}
+    main = own.pop(MAIN_MAILBOX, "")
+    team = find_team(messages, address or (main if own else ""), own)
     exchanges = pair_up(messages, team)
     replies = sorted((reply for one in exchanges for reply in one.replies), key=lambda reply: reply.at)
     if not replies:
@@ -76,15 +80,17 @@ class _History:
     def __init__(self, since: date | None) -> None:
         self._since = since
         self._messages: dict[object, Message] = {}
+        self.written_to: dict[str, Counter[str]] = defaultdict(Counter)
+        """By mailbox, the addresses that its own inbox's mail is to."""
         self._read = 0
         # A mail without a date most likely came just after the one before it.
         self._last = utc_now()
         self._live = sys.stderr.isatty()
 
-    def add(self, name: str, raw: bytes | str) -> None:
+    def add(self, name: str, raw: bytes | str) -> Message | None:
         if isinstance(raw, str):
             say(f"warning: {name}: {raw}", error=True)
-            return
+            return None
         self._read += 1
         if self._read % (100 if self._live else 2000) == 0:
             typer.echo(f"Read {self._read} mails" + ("\r" if self._live else "\n"), err=True, nl=False)
@@ -94,6 +100,7 @@ class _History:
                 self._messages.setdefault(
                     (message.message_id or message.at, message.to, message.text), message
                 )
+        return message
 
     def finished(self) -> list[Message]:
         if not self._messages:
@@ -108,14 +115,15 @@ class _History:
 
 
 async def _read_servers(history: _History, since: date | None, environment: Environment) -> None:
-    inbox, sent = inbox_folder(environment), sent_folder(environment)
-    async with closing_folders(inbox, sent):
-        if not (inbox and sent):
+    inboxes, sent = inbox_folders(environment), sent_folders(environment)
+    async with closing_folders(*inboxes.values(), *sent.values()):
+        if not (inboxes and sent):
             raise Misconfigured(
                 "Set HENSHIN_INBOX_URL and HENSHIN_SENT_URL, or name exported mail: henshin learn PATH."
             )
-        for folder in (sent, inbox):
-            name = await folder.check()
+        for mailbox, folder in (*sent.items(), *inboxes.items()):
+            name, is_sent = await folder.check(), folder in sent.values()
             say(f"Reading {name}", error=True)
-            async for raw in past_mail(folder, since, environment, sent=folder is sent):
-                history.add(name, raw)
+            async for raw in past_mail(folder, since, environment, sent=is_sent):
+                if (message := history.add(name, raw)) and not is_sent:
+                    history.written_to[mailbox].update(message.to)

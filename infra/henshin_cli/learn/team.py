@@ -1,7 +1,8 @@
 """Tells from who wrote to whom which addresses are the team's."""
 
+import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from henshin_cli.learn.messages import Message
@@ -9,6 +10,11 @@ from henshin_ingest.reading.quotes import is_reply
 from henshin_runtime.errors import Refused
 
 _SEVERAL = 3
+# Customers also write to colleagues by name, and Henshin must not answer as one of them.
+_ROLE = re.compile(
+    "accounts?|accounting|admin|billing|bookings?|care|contact|hello|help|info|inquiry|invoices?|office|orders?"
+    "|reservations?|returns?|sales|service|shop|support"
+)
 
 
 class Team(NamedTuple):
@@ -16,10 +22,12 @@ class Team(NamedTuple):
     aliases: tuple[str, ...]
     addresses: frozenset[str]
     """The mailbox's, and those that colleagues answer from."""
+    further: dict[str, str]
+    """The address of each further mailbox."""
 
 
-def find_team(messages: Sequence[Message], address: str = "") -> Team:
-    """The mailbox is the address that most people write to, unless it is given."""
+def find_team(messages: Sequence[Message], address: str = "", own: Mapping[str, str] = {}) -> Team:
+    """The mailbox is the address that most people write to, unless it is given. `own` has further ones."""
     heard_from: dict[str, set[str]] = defaultdict(set)
     opened_by: dict[str, set[str]] = defaultdict(set)
     wrote_to: dict[str, set[str]] = defaultdict(set)
@@ -40,7 +48,14 @@ def find_team(messages: Sequence[Message], address: str = "") -> Team:
         for one in everybody
         if one.endswith(domain) and one != address and len(opened_by[one]) >= _SEVERAL
     ]
-    mailbox = {address, *aliases}
+    further = {name: one for name, one in own.items() if one != address}
+    # An address that customers are also answered from is a mailbox, and not just another way in.
+    for one in sorted(set(aliases) - set(further.values())):
+        name = re.sub(r"[^a-z0-9]+", "_", one.partition("@")[0]).strip("_")[:50]
+        if len(wrote_to[one] & opened_by[one]) >= _SEVERAL and _ROLE.fullmatch(name):
+            further.setdefault(name, one)
+    aliases = [one for one in aliases if one not in further.values()]
+    mailbox = {address, *aliases, *further.values()}
     customers = {customer for one in mailbox for customer in heard_from[one]} - mailbox
     colleagues = {
         one
@@ -48,7 +63,7 @@ def find_team(messages: Sequence[Message], address: str = "") -> Team:
         if len(wrote_to[one] & customers) >= (1 if one.endswith(domain) else _SEVERAL)
         or (one.endswith(domain) and len(wrote_to[one] - mailbox) >= _SEVERAL)
     }
-    return Team(address, tuple(aliases), frozenset(mailbox | colleagues))
+    return Team(address, tuple(aliases), frozenset(mailbox | colleagues), further)
 
 
 def team_name(replies: Sequence[Message], team: Team) -> str:

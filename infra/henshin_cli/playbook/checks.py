@@ -9,7 +9,7 @@ from pathlib import Path
 
 from henshin_cli.playbook.knowledge_files import skipped_knowledge
 from henshin_cli.playbook.toml_lines import line_of
-from henshin_contracts import ESCALATE, NO_REPLY, WRITE_REPLY, Snapshot
+from henshin_contracts import ESCALATE, NO_REPLY, WRITE_REPLY, Playbook, Snapshot
 from henshin_contracts.playbook import Action, template_name
 from henshin_decision_agent.assistant.meetings.calendars import read_busy
 from henshin_decision_agent.assistant.meetings.venues import by_name
@@ -30,6 +30,16 @@ def example_files(folder: Path) -> list[Path]:
     """Only the first is read."""
     found = (folder / f"examples{suffix}" for suffix in (".csv", *WORKBOOKS))
     return [path for path in found if path.exists()]
+
+
+def unsubscribe_advice(playbook: Playbook, public_url: str) -> str:
+    promotional = [name for name, action in playbook.actions.items() if action.promotional]
+    if not promotional or public_url.startswith("https://"):
+        return ""
+    return (
+        f"{promotional[0]} is promotional, but HENSHIN_PUBLIC_URL is not HTTPS. One-click unsubscribe needs "
+        "an HTTPS link, and your provider's DKIM signature over List-Unsubscribe and List-Unsubscribe-Post."
+    )
 
 
 class Checks:
@@ -91,6 +101,7 @@ class Checks:
     def _holidays(self) -> Iterator[str]:
         own = {f"actions.{name}.hours": action.hours for name, action in self._playbook.actions.items()}
         own |= {f"meetings.{name}.hours": one.hours for name, one in self._playbook.meetings.items()}
+        own |= {f"mailboxes.{name}.hours": one.hours for name, one in self._playbook.mailboxes.items()}
         for key, hours in {"hours": self._playbook.hours, **own}.items():
             try:
                 public_holidays(hours.holidays if hours else "")
@@ -112,6 +123,14 @@ class Checks:
             if not trigger.segment and CUSTOMERS not in self._playbook.sources:
                 problem = f"there is no source called {CUSTOMERS} to find the customer's address in."
                 yield self._at(f"triggers.{name}.{'customer' if trigger.customer else 'customers'}", problem)
+            segment = self._playbook.segments.get(trigger.segment or "")
+            if segment and len(trigger.actions) == 1 and (table := self._tables.get(segment.source)):
+                for field, argument in self._playbook.actions[trigger.actions[0]].arguments.items():
+                    if argument.required and field not in (*trigger.fields, *table.columns):
+                        problem = (
+                            f"{trigger.actions[0]} needs {field}, and {segment.source} has no such column."
+                        )
+                        yield self._at(f"triggers.{name}.actions", problem)
 
     def _meetings(self) -> Iterator[str]:
         for name, meeting in self._playbook.meetings.items():

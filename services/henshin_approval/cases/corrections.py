@@ -11,6 +11,7 @@ from henshin_runtime.bus.journal import Journal
 from henshin_runtime.errors import Refused
 from henshin_runtime.telemetry.tracing import event_envelope, span
 from henshin_runtime.views.lessons import LEARNT
+from henshin_runtime.views.mailboxes import Mailboxes, among
 from henshin_runtime.views.view import View
 
 
@@ -23,7 +24,7 @@ class Precision(NamedTuple):
     """Escalations for which a person then picked an action."""
 
 
-def lessons(db: sqlite3.Connection, *, everything: bool = False) -> list[Lesson]:
+def lessons(db: sqlite3.Connection, mailboxes: Mailboxes = None, *, everything: bool = False) -> list[Lesson]:
     """Those that the decider learns from, newest first; without `everything`, only the corrections."""
     return [
         Lesson(
@@ -32,16 +33,16 @@ def lessons(db: sqlite3.Connection, *, everything: bool = False) -> list[Lesson]
             **{field: row[field] for field in ("by", "subject", "proposed", "action", "basis")},
         )
         for row in db.execute(LEARNT)
-        if everything or row["corrected"]
+        if (everything or row["corrected"]) and (mailboxes is None or row["mailbox"] in mailboxes)
     ]
 
 
-def precisions(db: sqlite3.Connection, since: datetime) -> list[Precision]:
+def precisions(db: sqlite3.Connection, since: datetime, mailboxes: Mailboxes) -> list[Precision]:
     """A proposal that a person replaced with other words counts as wrong, and a reworded one as right."""
     rows = db.execute(
-        """SELECT decider, sum(proposed != ?1), sum(proposed != ?1 AND action = proposed),
+        f"""SELECT decider, sum(proposed != ?1), sum(proposed != ?1 AND action = proposed),
                   sum(proposed = ?1 AND action != ?1)
-           FROM lessons WHERE at >= ?2 GROUP BY decider ORDER BY 2 DESC""",
+           FROM lessons WHERE at >= ?2 AND {among(mailboxes)} GROUP BY decider ORDER BY 2 DESC""",
         (ESCALATE, since.timestamp()),
     )
     return [Precision(*row) for row in rows]

@@ -3,9 +3,9 @@
 import sqlite3
 from collections.abc import Iterator
 
+from henshin_approval.cases.members import with_progress
 from henshin_approval.conversations.rows import with_conversation
 from henshin_contracts import Case, CaseSummary, State
-from henshin_contracts.transitions import NEEDS_A_PERSON
 from henshin_runtime.errors import Refused
 from henshin_runtime.views.view import View
 
@@ -15,7 +15,7 @@ class CaseList:
     CREATE TABLE cases (
         number INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, state TEXT, action TEXT, language TEXT,
         sender TEXT, address TEXT, trace_id TEXT, parent TEXT, message_id TEXT, reply_id TEXT,
-        received_at REAL, summary TEXT);
+        received_at REAL, mailbox TEXT, summary TEXT);
     CREATE INDEX cases_by_state ON cases (state);
     CREATE INDEX cases_by_sender ON cases (sender);
     CREATE INDEX cases_by_address ON cases (address);
@@ -29,7 +29,7 @@ class CaseList:
         summary, mail, command = case.summary(), case.mail, case.command
         db.execute(
             """INSERT OR REPLACE INTO cases
-               VALUES ((SELECT number FROM cases WHERE id = ?1), ?1, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
+               VALUES ((SELECT number FROM cases WHERE id = ?1), ?1, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
             (
                 case.id,
                 summary.state,
@@ -42,21 +42,10 @@ class CaseList:
                 mail.message_id.strip("<>") if mail else "",
                 command.message_id.strip("<>") if command else "",
                 summary.received_at.timestamp(),
+                summary.mailbox,
                 summary.model_dump_json(),
             ),
         )
-
-
-def with_progress(view: View, case: CaseSummary) -> CaseSummary:
-    """Adds to the reason of a manifest under way how far its members have come."""
-    if not case.recipients or case.state not in ("working", "scheduled"):
-        return case
-    query = "SELECT state, count(*) FROM cases WHERE parent = ? GROUP BY state"
-    members = dict(map(tuple, view.db.execute(query, (case.id,))))
-    progress = f"{members.get('sent', 0):,} of {case.recipients:,} sent"
-    if troubled := sum(members.get(state, 0) for state in NEEDS_A_PERSON):
-        progress += f", {troubled:,} for a person to look at"
-    return case.model_copy(update={"reason": f"{case.reason} {progress}."})
 
 
 def pages(view: View, state: State | None) -> Iterator[tuple[CaseSummary, ...]]:
@@ -67,7 +56,7 @@ def pages(view: View, state: State | None) -> Iterator[tuple[CaseSummary, ...]]:
     after = 0
     while rows := view.db.execute(f"{query} ORDER BY number LIMIT 500", (after, state)).fetchall():
         summaries = (CaseSummary.model_validate_json(row["summary"]) for row in rows)
-        yield tuple(with_progress(view, with_conversation(view.db, summary)) for summary in summaries)
+        yield tuple(with_progress(view.db, with_conversation(view.db, summary)) for summary in summaries)
         after = rows[-1]["number"]
 
 

@@ -10,6 +10,7 @@ from urllib.parse import parse_qsl, urlencode
 
 from henshin_approval.conversations.rows import IN_QUEUE, OVERDUE, Conversation
 from henshin_contracts import CaseSummary
+from henshin_runtime.views.mailboxes import Mailboxes, among
 from henshin_runtime.views.search import search_terms
 
 PAGE = 50
@@ -52,6 +53,13 @@ class Viewer(NamedTuple):
     me: str
     now: float
     overdue_before: float
+    overdue_elsewhere: tuple[tuple[str, float], ...] = ()
+    """The same, for each mailbox with hours of its own."""
+    mailboxes: Mailboxes = None
+
+    def applied(self, query: str) -> str:
+        own = "".join(f"WHEN {among([name])} THEN {at!r} " for name, at in self.overdue_elsewhere)
+        return query.replace(":overdue_before", f"CASE {own}ELSE :overdue_before END") if own else query
 
 
 class Flood(NamedTuple):
@@ -121,16 +129,18 @@ class Listing:
         return keys.get(self.order, ("latest_at",))
 
 
-def _filters(listing: Listing) -> list[str]:
-    return [test for name, test in _FILTERS.items() if getattr(listing, name)]
+def _filters(listing: Listing, viewer: Viewer) -> list[str]:
+    return [among(viewer.mailboxes), *(test for name, test in _FILTERS.items() if getattr(listing, name))]
 
 
 def counts(db: sqlite3.Connection, listing: Listing, viewer: Viewer) -> dict[str, int]:
     """Of the tabs that hold work, under the listing's filters."""
 
     def count(what: str, tab: str) -> sqlite3.Row:
-        query = f"SELECT {what} FROM conversations WHERE {' AND '.join([_TABS[tab], *_filters(listing)])}"
-        row: sqlite3.Row = db.execute(query, asdict(listing) | viewer._asdict()).fetchone()
+        query = (
+            f"SELECT {what} FROM conversations WHERE {' AND '.join([_TABS[tab], *_filters(listing, viewer)])}"
+        )
+        row: sqlite3.Row = db.execute(viewer.applied(query), asdict(listing) | viewer._asdict()).fetchone()
         return row
 
     shares = "count(*), total(owner = :me), total(waiting_since <= :overdue_before)"
@@ -173,8 +183,8 @@ def rows(
     elif listing.parent:
         test = "case_id IN (SELECT id FROM cases WHERE parent = :parent)"
     else:
-        test = _TABS[listing.shown_tab]
-    tests = [test, *_filters(listing), *([f"+{IN_QUEUE}"] if needing_a_person else [])]
+        test = viewer.applied(_TABS[listing.shown_tab])
+    tests = [test, *_filters(listing, viewer), *([f"+{IN_QUEUE}"] if needing_a_person else [])]
     floods = _floods(db, listing, tests, values)
     if floods:
         values |= {
@@ -235,5 +245,9 @@ def beyond(db: sqlite3.Connection, listing: Listing, conversation: str) -> Listi
     return replace(listing, after=_cursor(row, listing)) if row else listing
 
 
-def tags_in_use(db: sqlite3.Connection) -> list[str]:
-    return [row[0] for row in db.execute("SELECT DISTINCT tag FROM conversation_tags ORDER BY tag LIMIT 200")]
+def tags_in_use(db: sqlite3.Connection, mailboxes: Mailboxes) -> list[str]:
+    seen = "" if mailboxes is None else f"JOIN conversations ON id = conversation AND {among(mailboxes)}"
+    return [
+        row[0]
+        for row in db.execute(f"SELECT DISTINCT tag FROM conversation_tags {seen} ORDER BY tag LIMIT 200")
+    ]

@@ -2,6 +2,7 @@
 
 from pydantic import JsonValue
 
+from henshin_approval.cases.members import members_effects
 from henshin_contracts import (
     Case,
     Command,
@@ -19,6 +20,7 @@ from henshin_contracts.requests import ReadBack, Trace
 from henshin_runtime.bus.connection import Bus
 from henshin_runtime.bus.requests import ask
 from henshin_runtime.errors import Refused
+from henshin_runtime.views.view import View
 
 
 def _plain(event: Event) -> dict[str, JsonValue]:
@@ -35,7 +37,7 @@ async def _decision(bus: Bus, case: Case) -> Decided | None:
     return case.latest(Decided)
 
 
-async def trace(bus: Bus, case: Case) -> Trace:
+async def trace(bus: Bus, view: View, case: Case) -> Trace:
     decided, effects = await _decision(bus, case), case.all(Observed)
     commands = [p.outcome for p in case.all(Prepared) if isinstance(p.outcome, Command | Manifest)]
     missing, message = {}, None
@@ -55,7 +57,9 @@ async def trace(bus: Bus, case: Case) -> Trace:
             case = await bus.journal.load(case.id) or case
     else:
         missing["message"] = "Nothing was sent."
-    if not effects:
+    theirs = members_effects(view.db, case.id) if case.summary().recipients else {}
+    counts: list[dict[str, JsonValue]] = [{"effect": name, "recipients": n} for name, n in theirs.items()]
+    if not (effects or counts):
         missing["effects"] = "No click, confirmation, bounce or other effect was observed."
     if case.latest(Erased):
         missing = dict.fromkeys(missing, "The case was erased.")
@@ -68,6 +72,6 @@ async def trace(bus: Bus, case: Case) -> Trace:
         decision=_plain(decided) if decided else None,
         command=commands[-1].model_dump(mode="json") if commands else None,
         message=message,
-        effects=tuple(map(_plain, effects)),
+        effects=(*map(_plain, effects), *counts),
         missing=missing,
     )

@@ -105,15 +105,11 @@ class Queue:
         )
 
 
-def progress(db: sqlite3.Connection, parent: str) -> dict[str, int]:
-    """How many of a manifest's members are in each state."""
-    return dict(db.execute("SELECT state, count(*) FROM cases WHERE parent = ? GROUP BY state", (parent,)))
-
-
 def same_thread(db: sqlite3.Connection, conversation: Conversation) -> list[Conversation]:
-    """The conversations that other addresses have in this one's mail thread."""
+    """The conversations that other addresses or mailboxes have in this one's mail thread."""
     cases = "queue JOIN conversation_cases USING (case_id)"
-    query = f"""SELECT * FROM conversations WHERE address != ?2 AND id IN (
+    query = f"""SELECT * FROM conversations WHERE (address != ?2 OR mailbox != ?3) AND id IN (
                     SELECT conversation FROM {cases}
                     WHERE root IN (SELECT root FROM {cases} WHERE conversation = ?1)) LIMIT 10"""
-    return [Conversation.from_row(row) for row in db.execute(query, (conversation.id, conversation.address))]
+    values = (conversation.id, conversation.address, conversation.mailbox)
+    return [Conversation.from_row(row) for row in db.execute(query, values)]

@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator
 from faststream.nats import NatsRouter
 
 from henshin_approval.cases import corrections, index, parked
+from henshin_approval.cases.members import with_progress
 from henshin_approval.cases.proofs import trace
 from henshin_contracts import Parked, Retried, Unlearned
 from henshin_contracts.lessons import Lesson, ListCorrections, UndoCorrection
@@ -26,8 +27,8 @@ def cases_router(service: Service, view: View) -> NatsRouter:
     async def traces(request: ShowTrace) -> AsyncIterator[Trace]:
         await view.caught_up()
         for case in filter(None, map(view.case, index.find(view, request.id))):
-            found = await trace(service.bus, case)
-            yield found.model_copy(update={"reason": index.with_progress(view, case.summary()).reason})
+            found = await trace(service.bus, view, case)
+            yield found.model_copy(update={"reason": with_progress(view.db, case.summary()).reason})
 
     @router.subscriber(**service.answers(ListParked))
     async def list_parked(request: ListParked) -> AsyncIterator[Parked]:

@@ -57,8 +57,14 @@ class AssistantClient:
         self._clicks = service.bus.bucket("controls", Reopened)
 
     async def say(
-        self, by: str, thread: str, text: str, follow: Follow | None = None
+        self,
+        by: str,
+        thread: str,
+        text: str,
+        follow: Follow | None = None,
+        mailboxes: tuple[str, ...] | None = None,
     ) -> AsyncIterator[ChatReply]:
+        """`mailboxes` narrows further what the person may see, for an answer that others read too."""
         words = text.strip()
         if not words:
             raise Refused("no_words", "Write what you want to know, or to have done.")
@@ -66,7 +72,7 @@ class AssistantClient:
             raise Refused("too_long", f"A request can have {LONGEST_WORDS:,} characters.")
         pointed: list[str] = []
         reopened: list[Reopened] = []
-        async for reply in self._consult(Consult(by=by, thread=thread, text=words)):
+        async for reply in self._consult(Consult(by=by, thread=thread, text=words, mailboxes=mailboxes)):
             if not isinstance(reply.part, Pointer):
                 yield reply
             elif reply.part.case not in pointed:
@@ -84,7 +90,10 @@ class AssistantClient:
     async def confirm(
         self, by: str, thread: str, offer_id: str, follow: Follow | None = None
     ) -> AsyncIterator[ChatReply]:
-        offer = (await self.conversations.offer(thread, offer_id)).offer
+        pending = await self.conversations.offer(thread, offer_id)
+        for case in pending.cases:
+            await self._recorder.load(case, by)
+        offer = pending.offer
         reopened = await self._prepare(offer.prepares, offer.id, by, follow) if offer.prepares else None
         if reopened:
             yield ChatReply(part=reopened)
@@ -96,6 +105,10 @@ class AssistantClient:
             yield await self._drafted(reopened)
 
     async def _consult(self, request: Consult) -> AsyncIterator[ChatReply]:
+        if request.mailboxes is None:
+            request = request.model_copy(
+                update={"mailboxes": self._playbooks.current.mailboxes_of(request.by)}
+            )
         async for reply in replies(self._bus, request):
             # Only approval can say that a verdict was recorded.
             if not isinstance(reply.part, Reopened | Drafted):
@@ -132,7 +145,7 @@ class AssistantClient:
 
     async def _open_round(self, name: str, by: str, nonce: str, follow: Follow | None) -> Prepared:
         """A case that has ended gets a follow-up in its thread."""
-        case = await self._recorder.load(name)
+        case = await self._recorder.load(name, by)
         if case.mail is None or case.mail.kind != "human" or case.latest(Erased):
             raise Refused("not_a_mail", f"Case {case.id} is not a person's mail, so it takes no reply.")
         if case.state in ("sent", "closed"):

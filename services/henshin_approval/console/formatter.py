@@ -3,12 +3,14 @@
 import re
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from typing import get_args
 from zoneinfo import ZoneInfo
 
-from babel.dates import format_datetime
+from babel.dates import format_datetime, get_day_names
 
 from henshin_approval import labels
 from henshin_contracts import Playbook
+from henshin_contracts.playbook import Day, Hours
 from henshin_runtime.clock import utc_now
 from henshin_runtime.i18n import Translator
 
@@ -31,6 +33,18 @@ class Formatter(Translator):
     def unread(self, cause: str) -> str:
         return labels.label(labels.unread_causes(self), cause)
 
+    def effect(self, effect: str) -> str:
+        return labels.label(labels.effects(self), effect)
+
+    def left_out(self, cause: str) -> str:
+        return labels.label(labels.left_out(self), cause)
+
+    def hours(self, hours: Hours) -> str:
+        names = get_day_names("abbreviated", locale=self.language)
+        days = " ".join(names[number] for number, day in enumerate(get_args(Day)) if day in hours.days)
+        zone = hours.timezone or (self.playbook.mailbox.timezone if self.playbook else "UTC")
+        return f"{days} {hours.opens:%H:%M}\N{EN DASH}{hours.closes:%H:%M} {zone}"
+
     def priorities(self) -> dict[str, str]:
         _ = self
         return {"urgent": _("Urgent"), "high": _("High"), "normal": _("Normal"), "low": _("Low")}
@@ -48,6 +62,10 @@ class Formatter(Translator):
         key = match[1] if (match := _CHANNEL.fullmatch(by)) else by
         approver = self.playbook.approvers.get(key) if self.playbook else None
         return approver.name if approver and approver.name else key
+
+    def mailbox(self, name: str) -> str:
+        known = self.playbook.all_mailboxes.get(name) if self.playbook else None
+        return known.address if known else name
 
     def time(self, at: datetime) -> str:
         _ = self

@@ -23,7 +23,7 @@ _LONGEST_LINE = 500
 def menu_for(case: Case, playbook: Playbook) -> dict[str, Action]:
     """The actions that a person can pick. `write_reply` needs a model's draft."""
     received = case.latest(Received)
-    menu = playbook.menu if case.mail else {}
+    menu = playbook.at(case.mailbox).menu if case.mail else {}
     if received and isinstance(signal := received.trigger, Signal) and signal.name in playbook.triggers:
         menu = {name: playbook.actions[name] for name in playbook.triggers[signal.name].actions}
     return {name: action for name, action in menu.items() if name != WRITE_REPLY}

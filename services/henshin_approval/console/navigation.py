@@ -29,12 +29,19 @@ def last_done(visit: Visit) -> Done | None:
     _, query, view = visit.formatter, visit.request.query_params, visit.site.view
     case = view.case(query.get("case", ""))
     what = (verdicts(_) | {"snoozed": _("Snoozed"), "no_reply": _("Closed")}).get(query.get("done", ""))
-    return Done(query["done"], what, with_conversation(view.db, case.summary())) if case and what else None
+    if not (case and what and visit.sees(case.mailbox)):
+        return None
+    return Done(query["done"], what, with_conversation(view.db, case.summary()))
 
 
 def viewer(visit: Visit) -> Viewer:
     now, playbook = utc_now(), visit.site.service.playbooks.current
-    return Viewer(visit.ticket.approver, now.timestamp(), overdue_before(playbook, now))
+    own = tuple(
+        (name, overdue_before(playbook.at(name), now))
+        for name, one in playbook.mailboxes.items()
+        if one.hours
+    )
+    return Viewer(visit.ticket.approver, now.timestamp(), overdue_before(playbook, now), own, visit.mailboxes)
 
 
 def place_of(visit: Visit, case: str) -> Listing:

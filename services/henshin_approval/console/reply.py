@@ -5,6 +5,7 @@ import secrets
 from henshin_approval.cases import queue
 from henshin_approval.cases.drafts import Draft
 from henshin_approval.console import editor
+from henshin_approval.console.campaign import campaign_card
 from henshin_approval.console.forms import MOST_BYTES, menu_for
 from henshin_approval.console.site import Visit
 from henshin_approval.console.thread import is_open
@@ -65,7 +66,8 @@ async def reply_card(visit: Visit, case: Case, own: Draft | None) -> dict[str, o
         else None,
         "sources": [*(draft.citations if draft else ()), *(one.source for one in lookups)],
         "manifest": manifest,
-        "members": queue.progress(site.view.db, case.id) if manifest else {},
+        "link_target": action.link if action else "",
+        **campaign_card(site.view, case, playbook),
         "can_cancel": bool(under_way) and not case.withdrawal,
         "can_write": can_write(case),
         "can_revise": bool(case.mail and decided) and not _without_a_model(case),

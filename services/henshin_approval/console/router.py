@@ -15,6 +15,7 @@ from henshin_approval.console.pages import (
     live,
     queue,
     recipient,
+    recipients,
     sign_in,
     statistics,
     teamwork,
@@ -25,7 +26,7 @@ from henshin_approval.console.site import Site
 from henshin_approval.verdicts.recorder import VerdictRecorder
 from henshin_contracts.lessons import ShowDecider
 from henshin_contracts.playbook_edits import PreviewEdit, Suggest, TryEdit
-from henshin_contracts.previews import ShowQuoted
+from henshin_contracts.previews import ShowQuoted, ShowRecipients
 from henshin_contracts.requests import SignIn, SignInLink
 from henshin_runtime.app.service import Service
 from henshin_runtime.views.view import View
@@ -45,6 +46,7 @@ def mount_console(
         answers,
         attachments,
         recipient,
+        recipients,
         delivery,
         teamwork,
         export,
@@ -61,7 +63,7 @@ def mount_console(
 def console_router(site: Site) -> NatsRouter:
     router, service = NatsRouter(), site.service
 
-    for request in (ShowQuoted, ShowDecider, PreviewEdit, TryEdit, Suggest):
+    for request in (ShowQuoted, ShowRecipients, ShowDecider, PreviewEdit, TryEdit, Suggest):
         router.publisher(**service.asks(request))
 
     @router.subscriber(**service.answers(SignIn))

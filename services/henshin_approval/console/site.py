@@ -39,7 +39,7 @@ from henshin_runtime.errors import Refused
 from henshin_runtime.i18n import browser_language, languages
 from henshin_runtime.settings import BaseUrl, SettingsGroup
 from henshin_runtime.stores.send_controls import StopSwitch
-from henshin_runtime.stores.smtp_health import SmtpHealth
+from henshin_runtime.stores.smtp_health import SmtpHealth, SmtpOutage
 from henshin_runtime.views.view import View
 
 Handler = Callable[["Visit"], Awaitable[Response]]
@@ -176,6 +176,12 @@ class Site:
     async def ticket(self, request: Request) -> Ticket | None:
         return await self.access.signed_in(request.cookies.get(self.cookie, ""))
 
+    async def smtp_outages(self) -> list[tuple[str, SmtpOutage, str]]:
+        """Each mailbox that cannot send, with the reason."""
+        names = self.service.playbooks.current.all_mailboxes
+        found = [(name, await SmtpHealth(self.service.bus, name).outage()) for name in names]
+        return [(name, outage, await self.smtp.reason(outage)) for name, outage in found if outage]
+
     async def until(self, case: str, ready: Callable[[Case], object]) -> None:
         """Gives other services a moment. If they need longer, the live page takes over."""
         with suppress(TimeoutError):
@@ -223,6 +229,14 @@ class Visit:
     def by(self) -> str:
         return f"console:{self.ticket.approver}"
 
+    @property
+    def mailboxes(self) -> tuple[str, ...] | None:
+        """Those that the approver sees, or None for all."""
+        return self.site.service.playbooks.current.mailboxes_of(self.by)
+
+    def sees(self, mailbox: str) -> bool:
+        return self.site.service.playbooks.current.may_see(self.by, mailbox)
+
     def text(self, name: str) -> str:
         value = self.form.get(name)
         return value.replace("\r\n", "\n") if isinstance(value, str) else ""
@@ -253,7 +267,7 @@ class Visit:
 
     async def render(self, template: str, status: int = 200, /, **values: object) -> Response:
         """For a template that extends page.html."""
-        outage, playbook = await self.site.smtp.outage(), self.site.service.playbooks.current
+        playbook = self.site.service.playbooks.current
         approver = playbook.approvers.get(self.ticket.approver)
         return self.site.render(
             template,
@@ -266,9 +280,10 @@ class Visit:
             path=self.request.url.path,
             back=f"{self.request.url.path}?{self.request.url.query}" if self.request.method == "GET" else "/",
             listed=self.given("list"),
-            mentions=len(mentioned_in(self.site.view.db, self.ticket.approver)),
-            smtp_outage=outage,
-            smtp_reason=await self.site.smtp.reason(outage) if outage else "",
+            mentions=sum(
+                self.sees(one.mailbox) for one in mentioned_in(self.site.view.db, self.ticket.approver)
+            ),
+            smtp_outages=[one for one in await self.site.smtp_outages() if self.sees(one[0])],
             paused=await self.site.switch.paused(),
             **values,
         )

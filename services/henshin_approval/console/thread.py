@@ -82,6 +82,8 @@ def told(entry: ConversationEntry, _: Formatter) -> str:
             return _("{who} reacted {emoji}", who=entry.by, emoji=text)
         case "recall":
             return _("{who} asked to recall “{subject}”", who=entry.by, subject=text)
+        case "moved":
+            return _("{who} moved it to {mailbox}", who=who, mailbox=_.mailbox(text))
         case "merged":
             return _("{who} merged another conversation into this one", who=who)
     return _.reason("", text)
@@ -101,13 +103,17 @@ def thread_of(visit: Visit, conversation: Conversation | None, shown: Case) -> d
         "told": told,
         "bounces": bounces,
         "also_open": [case for case in cases if case.id != shown.id and is_open(case)],
-        "others": [other for other in related if conversation and other.id != conversation.id],
+        "others": [
+            other
+            for other in related
+            if conversation and other.id != conversation.id and visit.sees(other.mailbox)
+        ],
         "name": next(
             (one.from_name for one in reversed(mails) if one.from_address.lower() == one.reply_to), ""
         ),
         "due": conversation.due(playbook) if conversation else None,
         "now": utc_now(),
         "priorities": visit.formatter.priorities(),
-        "known_tags": tags_in_use(view.db),
-        "snoozes": snooze_choices(playbook, visit.formatter),
+        "known_tags": tags_in_use(view.db, visit.mailboxes),
+        "snoozes": snooze_choices(playbook.at(shown.mailbox), visit.formatter),
     }

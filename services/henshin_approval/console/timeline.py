@@ -106,12 +106,4 @@ def effect(event: Observed, _: Formatter) -> str:
         return _("The link was opened, perhaps by a link scanner")
     if event.effect == "bounced" and event.detail.get("recipient"):
         return _("The mail to {address} bounced", address=event.detail["recipient"])
-    return {
-        "clicked": _("The link was opened"),
-        "confirmed": _("The effect was confirmed"),
-        "unsubscribed": _("The recipient unsubscribed"),
-        "bounced": _("The mail bounced"),
-        "delayed": _("Delivery is delayed"),
-        "complained": _("The recipient reported it as spam"),
-        "late_result": _("The mail server answered late"),
-    }.get(event.effect, event.effect)
+    return _.effect(event.effect)

@@ -10,6 +10,7 @@ from typing import TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
+from henshin_approval.cases.access import require_access
 from henshin_approval.cases.index import resolve_id_prefix
 from henshin_approval.conversations.rows import Conversation, cases_in, find_conversation
 from henshin_approval.conversations.times import after_business_days
@@ -19,6 +20,7 @@ from henshin_contracts import (
     Case,
     Event,
     Merged,
+    Moved,
     Noted,
     Notified,
     Observed,
@@ -41,6 +43,7 @@ E = TypeVar("E", bound=Event)
 LONGEST_NOTE = 10_000
 MOST_TAGS = 20
 MOST_BUSINESS_DAYS = 90
+_SENDING = ("working", "scheduled", "delivery_unknown", "failed", "parked")
 _LONGEST_SNOOZE = timedelta(days=366)
 _MENTION = re.compile(r"(?<![a-z0-9_.+-])@([a-z][a-z0-9_]*)(?![a-z0-9_]|\.[a-z])")
 
@@ -85,7 +88,9 @@ class ConversationActions:
                 names=", ".join(approvers) or "-",
             )
             raise Refused("unknown_approver", reason)
-        current = await self._current(case)
+        current = await self._current(case, by)
+        if not self._playbooks.current.may_see(owner, current.mailbox):
+            raise Refused("other_mailbox", stored_reason("{name} does not see this mailbox.", name=owner))
         for turn in count(len(current.all(Assigned)) + 1):
             event = Assigned(**_envelope(current), turn=turn, owner=owner, by=by)
             if await self._append(event) == event:
@@ -97,7 +102,8 @@ class ConversationActions:
         text = text.replace("\r\n", "\n").strip()
         if not 0 < len(text) <= LONGEST_NOTE:
             raise Refused("bad_note", stored_reason("A note has 1 to 10,000 characters."))
-        current, mentions = await self._current(case), mentions_in(text, self._playbooks.current)
+        current, playbook = await self._current(case, by), self._playbooks.current
+        mentions = tuple(one for one in mentions_in(text, playbook) if playbook.may_see(one, current.mailbox))
         return await self._append(
             Noted(**_envelope(current), key=key or _key(), by=by, text=text, mentions=mentions)
         )
@@ -128,7 +134,7 @@ class ConversationActions:
 
     async def set_priority(self, case: str, priority: Priority, by: str) -> None:
         await self._append(
-            Tagged(**_envelope(await self._current(case)), key=_key(), by=by, priority=priority)
+            Tagged(**_envelope(await self._current(case, by)), key=_key(), by=by, priority=priority)
         )
 
     async def snooze(self, case: str, until: datetime | None, by: str) -> Snoozed:
@@ -156,9 +162,9 @@ class ConversationActions:
         if follow_up and follow_up not in follow_up_actions(playbook):
             reason = stored_reason("The playbook has no action called {name}.", name=follow_up)
             raise Refused("action_not_permitted", reason)
-        current = await self._current(case)
+        current = await self._current(case, by)
         _check_can_come_back(current)
-        until = after_business_days(playbook, utc_now(), business_days)
+        until = after_business_days(playbook.at(current.mailbox), utc_now(), business_days)
         return await self._append(
             Snoozed(
                 **_envelope(current), key=_key(), by=by, until=until, if_unanswered=True, follow_up=follow_up
@@ -186,6 +192,24 @@ class ConversationActions:
         )
         return await self.find(into)
 
+    async def move(self, case: str, mailbox: str, by: str) -> list[Case]:
+        """Returns its cases, whose open rounds the caller must have prepared anew. Later mail follows it."""
+        current, playbook = await self._current(case, by), self._playbooks.current
+        if mailbox not in playbook.all_mailboxes:
+            raise Refused("bad_request", stored_reason("The playbook has no mailbox {name}.", name=mailbox))
+        conversation = await self.find(case)
+        cases = cases_in(self._view, conversation.id)
+        if current.mail is None or any(one.state in _SENDING for one in cases):
+            reason = stored_reason("Only a customer's mail can be moved, and not while a reply is under way.")
+            raise Refused("not_movable", reason)
+        if conversation.owner and not playbook.may_see(conversation.owner, mailbox):
+            await self.assign(case, "", by)
+        await self._heads.move(conversation.id, mailbox)
+        moving = [one for one in cases if one.mailbox != mailbox]
+        for one in moving:
+            await self._append(Moved(**_envelope(one), turn=len(one.all(Moved)) + 1, mailbox=mailbox, by=by))
+        return moving
+
     async def bring_into_queue(self, case: str, by: str) -> Shown:
         """Puts this very case, an ignored mail, before a person. It becomes `escalated` a moment later."""
         await self._view.caught_up()
@@ -195,8 +219,8 @@ class ConversationActions:
         reason = stored_reason("{by} brought this automatic mail into the queue.", by=by)
         return await self._append(Shown(**_envelope(ignored), by=by, reason=reason))
 
-    async def _current(self, case: str) -> Case:
-        return self._case(await self.find(case))
+    async def _current(self, case: str, by: str) -> Case:
+        return require_access(self._playbooks.current, by, self._case(await self.find(case)))
 
     def _case(self, conversation: Conversation) -> Case:
         case = self._view.case(conversation.case)

@@ -17,6 +17,7 @@
 from collections.abc import Iterator
 from datetime import datetime
 from functools import partial
+from itertools import groupby
 
 from henshin_approval.conversations.rows import cases_in
 from henshin_contracts import (
@@ -27,6 +28,7 @@ from henshin_contracts import (
     Event,
     Mail,
     Merged,
+    Moved,
     Noted,
     Received,
     Reminded,
@@ -50,7 +52,10 @@ def entries(view: View, conversation: str) -> list[ConversationEntry]:
 
 def entries_of(cases: list[Case]) -> list[ConversationEntry]:
     found = [entry for case in cases for entry in _entries(case)]
-    return sorted(found, key=lambda entry: (entry.kind == "proposal", entry.at))
+    found.sort(key=lambda entry: (entry.kind == "proposal", entry.at))
+    # One move is recorded in each of the cases.
+    runs = groupby(found, key=lambda entry: entry.text if entry.kind == "moved" else id(entry))
+    return [next(run) for _, run in runs]
 
 
 def _entries(case: Case) -> Iterator[ConversationEntry]:
@@ -111,5 +116,7 @@ def event_entries(event: Event) -> Iterator[ConversationEntry]:
             yield entry(kind="reminder", text=event.cause)
         case Merged():
             yield entry(kind="merged", text="")
+        case Moved():
+            yield entry(kind="moved", text=event.mailbox)
         case Shown():
             yield entry(kind="shown", text=event.reason)

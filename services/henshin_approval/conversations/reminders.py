@@ -107,7 +107,7 @@ class Reminders:
                     traceparent=settled.traceparent,
                     key="action",
                     by=f"action:{case.command.action}",
-                    until=after_business_days(playbook, settled.at, action.bring_back_days),
+                    until=after_business_days(playbook.at(case.mailbox), settled.at, action.bring_back_days),
                     if_unanswered=True,
                     follow_up=action.follow_up or "",
                 )
@@ -123,7 +123,8 @@ class Reminders:
             prepared = case and case.open_round
             if not case or not prepared or not prepared.expires_at or prepared.expires_at <= now:
                 continue
-            self._next[key] = due = reminder_time(prepared.at, prepared.expires_at, self._playbooks.current)
+            playbook = self._playbooks.current.at(case.mailbox)
+            self._next[key] = due = reminder_time(prepared.at, prepared.expires_at, playbook)
             conversation = find_conversation(db, case.id)
             snoozed = conversation and conversation.snooze and not conversation.snooze.if_unanswered
             if due <= now and not snoozed:

@@ -8,7 +8,7 @@ from henshin_approval.conversations.actions import ConversationActions
 from henshin_approval.conversations.entries import entries
 from henshin_approval.conversations.reminders import Reminders
 from henshin_approval.conversations.times import read_time
-from henshin_contracts import Assigned, Merged, Noted, Reminded, Settled, Shown, Snoozed, Tagged
+from henshin_contracts import Assigned, Merged, Moved, Noted, Reminded, Settled, Shown, Snoozed, Tagged
 from henshin_contracts.requests import AddNote, Assign, ConversationEntry, ShowConversation, Snooze
 from henshin_runtime.app.jobs import Job, every
 from henshin_runtime.app.service import Service
@@ -18,7 +18,7 @@ from henshin_runtime.views.view import View
 
 def conversations_router(service: Service, view: View) -> tuple[NatsRouter, list[Job]]:
     router, actions, reminders = NatsRouter(), ConversationActions(service, view), Reminders(service, view)
-    for kind in (Noted, Tagged, Snoozed, Reminded, Merged, Shown):
+    for kind in (Noted, Tagged, Snoozed, Reminded, Merged, Moved, Shown):
         router.publisher(**service.writes(kind))
 
     @router.subscriber(**service.reads(Settled, blocking=False, workers=2))

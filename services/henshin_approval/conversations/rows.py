@@ -55,7 +55,7 @@ class Conversation(NamedTuple):
 
     def due(self, playbook: Playbook) -> datetime | None:
         """When the reply target runs out. None without a target, or once all is answered."""
-        return reply_due(playbook, self.waiting_since) if self.waiting_since else None
+        return reply_due(playbook.at(self.mailbox), self.waiting_since) if self.waiting_since else None
 
 
 def find_conversation(db: sqlite3.Connection, case: str) -> Conversation | None:

@@ -13,6 +13,7 @@ from henshin_contracts import Playbook
 from henshin_contracts.exports import ExportFilter
 from henshin_runtime.errors import Refused
 from henshin_runtime.telemetry.tracing import span
+from henshin_runtime.views.mailboxes import Mailboxes
 from henshin_runtime.views.view import View, read_only
 
 _PIECE = 256 * 1024
@@ -32,13 +33,15 @@ class Exported(NamedTuple):
                 yield piece
 
 
-def write(view: Path, wanted: ExportFilter, zone: ZoneInfo, playbook: Playbook | None = None) -> Exported:
+def write(
+    view: Path, wanted: ExportFilter, zone: ZoneInfo, playbook: Playbook | None = None, seen: Mailboxes = None
+) -> Exported:
     """`playbook` gives the reply target."""
     writer = sheets.write_csv if wanted.format == "csv" else sheets.write_xlsx
     try:
         file = TemporaryFile()  # noqa: SIM115
         with read_only(view) as db:
-            count = writer(file, rows.header(zone), rows.matching(db, wanted, zone, playbook))
+            count = writer(file, rows.header(zone), rows.matching(db, wanted, zone, playbook, seen))
         size = file.seek(0, 2)
     except OSError as error:
         raise Refused(
@@ -48,10 +51,10 @@ def write(view: Path, wanted: ExportFilter, zone: ZoneInfo, playbook: Playbook |
     return Exported(file, size, count)
 
 
-async def export(view: View, wanted: ExportFilter, playbook: Playbook) -> Exported:
-    """The caller has made sure that an approver asks."""
+async def export(view: View, wanted: ExportFilter, playbook: Playbook, seen: Mailboxes) -> Exported:
+    """The caller has made sure that an approver asks, and that they see these mailboxes."""
     with span("export", {"henshin.export.format": wanted.format}):
         await view.caught_up()
         return await asyncio.wrap_future(
-            _WRITER.submit(write, view.path, wanted, ZoneInfo(playbook.mailbox.timezone), playbook)
+            _WRITER.submit(write, view.path, wanted, ZoneInfo(playbook.mailbox.timezone), playbook, seen)
         )

@@ -17,6 +17,7 @@ _ADVICE = {
     "language": "Write two letters, such as ja.",
     "from_month": "Write a month like 2026-11.",
     "to_month": "Write a month like 2026-11.",
+    "mailbox": "Write its name as in playbook.toml, or main.",
     "format": "Write xlsx or csv.",
 }
 

@@ -15,7 +15,7 @@ def export_router(service: Service, view: View) -> NatsRouter:
 
     @router.subscriber(**service.answers(ExportCases))
     async def export_cases(request: ExportCases) -> AsyncIterator[ExportPiece]:
-        made = await export(view, request.filter, service.playbooks.current)
+        made = await export(view, request.filter, service.playbooks.current, None)
         async for piece in made.pieces():
             yield ExportPiece(data=piece, size=made.size, rows=made.rows)
 

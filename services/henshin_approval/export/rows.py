@@ -9,6 +9,7 @@ from zoneinfo import ZoneInfo
 from henshin_approval.conversations.projection import RANKS
 from henshin_contracts import Playbook
 from henshin_contracts.exports import ExportFilter
+from henshin_runtime.views.mailboxes import Mailboxes, among
 from henshin_runtime.views.statistics import within_target
 
 _PAGE = 500
@@ -59,7 +60,7 @@ def _start(month: str, zone: ZoneInfo, later: int = 0) -> float:
 
 
 def matching(
-    db: sqlite3.Connection, wanted: ExportFilter, zone: ZoneInfo, playbook: Playbook | None
+    db: sqlite3.Connection, wanted: ExportFilter, zone: ZoneInfo, playbook: Playbook | None, seen: Mailboxes
 ) -> Iterator[list[str]]:
     """Oldest first. Each page is its own read, since a long one would hold up the view's erasures."""
     values = wanted.model_dump() | {
@@ -69,18 +70,19 @@ def matching(
     tests = {
         "action": "action = :action",
         "language": "language = :language",
+        "mailbox": "mailbox = :mailbox",
         "start": "received_at >= :start",
         "end": "received_at < :end",
         "state": _DENIED if wanted.state == "denied" else "state = :state",
     }
-    where = " AND ".join([*(test for name, test in tests.items() if values[name]), _NOT_ERASED])
+    where = " AND ".join([*(test for name, test in tests.items() if values[name]), among(seen), _NOT_ERASED])
     query = _ROWS.format(f"number > :after AND {where} ORDER BY number LIMIT {_PAGE}")
     after = 0
     while page := db.execute(query, values | {"after": after}).fetchall():
         after = page[-1][0]
         for _, summary, conversation, owner, tags, rank, by, since, seconds in page:
             case = json.loads(summary) | {"owner": owner}
-            in_time = within_target(playbook, since, seconds) if by and playbook else None
+            in_time = within_target(playbook.at(case["mailbox"]), since, seconds) if by and playbook else None
             times = (
                 datetime.fromisoformat(case[at]).astimezone(zone) for at in ("received_at", "updated_at")
             )

@@ -37,9 +37,12 @@ class CardSync:
             posted = await self._posts.made(case, f"card-{round}")
             card = await self._card(case, round) if posted else None
         elif (card := await self._card(case, round)) and not card.case.withdrawal:
-            asked, thread = await self._asked_in(prepared), await thread_of(self._view, self._posts, case)
+            home = self._posts.home_of(card.playbook, card.case.mailbox)
+            thread = await thread_of(self._view, self._posts, case, home)
+            asked = await self._asked_in(prepared, thread)
+            asked = asked if asked and asked.channel == home.channel else None
             # In the conversation's thread it shows in the channel too, where it cannot be overlooked.
-            place, post = asked or thread or self._posts.home, card.post()._replace(broadcast=not asked)
+            place, post = asked or thread or home, card.post()._replace(broadcast=not asked)
             posted = await self._posts.post(case, f"card-{round}", place, post)
         else:
             return
@@ -87,7 +90,7 @@ class CardSync:
         if card:
             await self._journal.append(Notified(**event_envelope(case), what=what, where=WHERE))
 
-    async def _asked_in(self, prepared: Prepared) -> Place | None:
+    async def _asked_in(self, prepared: Prepared, thread: Place | None) -> Place | None:
         """The assistant's thread, for a reply that was asked for there."""
         case, before = prepared.case, prepared.round - 1
         if before:
@@ -101,7 +104,7 @@ class CardSync:
             # An escalation returns to the channel, where it cannot be overlooked.
             if earlier and "thread_ts" in earlier.reference and prepared.expires_at:
                 place = Place.under(earlier)
-                return None if place == await thread_of(self._view, self._posts, case) else place
+                return None if place == thread else place
         return None
 
     async def _card(self, case_id: str, round: int) -> Card | None:

@@ -107,6 +107,10 @@ class Card:
                     _("From"),
                     f"{mail.from_address} ({mail.from_name})" if mail.from_name else mail.from_address,
                 ),
+                (
+                    _("Mailbox"),
+                    self.playbook.at(self.case.mailbox).mailbox.address if self.playbook.mailboxes else "",
+                ),
                 (_("Subject"), mail.subject),
                 (_("Also on the mail"), ", ".join(mail.others)),
                 (
@@ -158,6 +162,7 @@ class Card:
     def _head(self, command: Command) -> str:
         _ = Translator(self.language)
         return self._lines(
+            (_("From"), command.sender if self.playbook.mailboxes else ""),
             (_("To"), f"{command.to}, Cc: {', '.join(command.cc)}" if command.cc else command.to),
             (_("Subject"), command.subject),
             (_("Attached"), ", ".join(one.name for one in command.attachments)),

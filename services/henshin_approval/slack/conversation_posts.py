@@ -4,7 +4,7 @@ from datetime import timedelta
 
 from henshin_approval.conversations.rows import cases_in, find_conversation
 from henshin_approval.slack.people import person
-from henshin_contracts import Noted, Notified, Prepared, Reminded, Replied, Reviewed
+from henshin_contracts import Noted, Notified, Playbook, Prepared, Reminded, Replied, Reviewed
 from henshin_runtime.app.service import Service
 from henshin_runtime.clock import utc_now
 from henshin_runtime.i18n import Translator
@@ -16,18 +16,25 @@ from henshin_runtime.views.view import View
 _NEWS = timedelta(days=1)
 
 
-async def thread_of(view: View, posts: Posts, case: str) -> Place | None:
-    """Under the conversation's first card, if it has one."""
+async def home_of(view: View, posts: Posts, playbook: Playbook, case: str) -> Place:
+    """The channel of the case's mailbox."""
     await view.caught_up()
+    found = view.case(case)
+    return posts.home_of(playbook, found.mailbox) if found else posts.home
+
+
+async def thread_of(view: View, posts: Posts, case: str, home: Place) -> Place | None:
+    """Under the conversation's first card in that channel, if it has one."""
     conversation = find_conversation(view.db, case)
     cases = cases_in(view, conversation.id) if conversation else []
     recorded = (post for one in cases for post in one.all(Notified) if post.where == WHERE)
-    first = next((post for post in recorded if post.what.startswith("card-")), None)
+    cards = (post for post in recorded if post.what.startswith("card-"))
+    first = next((post for post in cards if post.reference.get("channel") == home.channel), None)
     ids = [one.id for one in cases]
     # The card of the mail before may still be on its way.
     if first is None and case in ids[1:]:
         first = await posts.made(ids[ids.index(case) - 1], "card-1")
-    return Place.under(first) if first else None
+    return Place.under(first) if first and first.reference["channel"] == home.channel else None
 
 
 class ConversationPosts:
@@ -83,7 +90,8 @@ class ConversationPosts:
     ) -> None:
         if utc_now() - event.at > _NEWS:
             return
-        place = await thread_of(self._view, self._posts, event.case)
+        home = await home_of(self._view, self._posts, self._playbooks.current, event.case)
+        place = await thread_of(self._view, self._posts, event.case, home)
         if place or anywhere:
             link = case_link(self._console_url, event.case, self._translator("Open in the console"))
             blocks = [section(markup(f"{text} {link}")), *([section(plain(body))] if body.strip() else [])]
@@ -93,4 +101,4 @@ class ConversationPosts:
                 if "expiring" in event.key
                 else f"{event.name}-{event.key}"
             )
-            await self._posts.post(event.case, what, place or self._posts.home, Post(text, blocks, broadcast))
+            await self._posts.post(event.case, what, place or home, Post(text, blocks, broadcast))

@@ -1,5 +1,6 @@
 """Posts a daily list of the cases that still wait for a person."""
 
+from collections import defaultdict
 from contextlib import suppress
 from datetime import datetime, time, timedelta
 from zoneinfo import ZoneInfo
@@ -14,7 +15,9 @@ from henshin_runtime.errors import Later
 from henshin_runtime.i18n import Translator
 from henshin_runtime.playbook.hours import open_spans
 from henshin_runtime.slack.blocks import case_link, channel_language, markup, moment, section
-from henshin_runtime.slack.posts import Post, Posts
+from henshin_runtime.slack.posts import Place, Post, Posts
+from henshin_runtime.stores.mailbox_keys import key_for
+from henshin_runtime.views.mailboxes import among
 from henshin_runtime.views.view import View
 
 LISTED = 15
@@ -42,21 +45,26 @@ class DailyList:
     async def remind(self) -> None:
         await self._view.caught_up()
         # The next sweep tries again.
-        with suppress(Later):
-            await self._daily(utc_now())
+        playbook, channels = self._playbooks.current, defaultdict(list)
+        for name in playbook.all_mailboxes:
+            channels[self._posts.home_of(playbook, name)].append(name)
+        for place, mailboxes in channels.items():
+            with suppress(Later):
+                await self._daily(utc_now(), place, mailboxes)
 
-    async def _daily(self, now: datetime) -> None:
+    async def _daily(self, now: datetime, place: Place, mailboxes: list[str]) -> None:
         playbook, db = self._playbooks.current, self._view.db
-        if (opening := opening_today(playbook, now)) is None:
+        if (opening := opening_today(playbook.at(mailboxes[0]), now)) is None:
             return
+        stuck = f"{_STUCK} AND {among(mailboxes)}"
         before = {"opening": opening.timestamp(), "now": now.timestamp()}
-        (count,) = db.execute(f"SELECT count(*) FROM cases WHERE {_STUCK}", before).fetchone()
+        (count,) = db.execute(f"SELECT count(*) FROM cases WHERE {stuck}", before).fetchone()
         if not count:
             return
         _ = Translator(channel_language(playbook))
         title = _("Cases that still wait for a person: {count:,}", count=count)
         lines = [f"*{title}*"]
-        oldest = f"SELECT summary FROM cases WHERE {_STUCK} ORDER BY received_at LIMIT {LISTED}"
+        oldest = f"SELECT summary FROM cases WHERE {stuck} ORDER BY received_at LIMIT {LISTED}"
         for (summary,) in db.execute(oldest, before).fetchall():
             case = with_conversation(db, CaseSummary.model_validate_json(summary))
             owner = person(case.owner, playbook, mention=True) if case.owner else _("nobody")
@@ -70,4 +78,4 @@ class DailyList:
         if count > LISTED:
             lines.append(_("And {count:,} more in the console.", count=count - LISTED))
         post = Post(title, [section(markup(line)) for line in lines])
-        await self._posts.announce(f"waiting-{opening:%Y%m%d}", post)
+        await self._posts.announce(key_for(f"waiting-{opening:%Y%m%d}", mailboxes[0]), post, place)

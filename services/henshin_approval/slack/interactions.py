@@ -66,6 +66,8 @@ class Clicks:
         case, digest, seen, template = (*action.get("value", "").split(" "), "", "", "")[:4]
         try:
             member = approver(self._playbooks.current, user)
+            if case:
+                await self._recorder.load(case, member.by)
             match action["action_id"]:
                 case "approve":
                     if warned := await self._unseen_warning(case, digest, seen, template, payload):

@@ -61,7 +61,9 @@ class Mentions:
             event["user"],
             Place(event["channel"], thread or event["ts"]),
             thread,
-            lambda by, key, follow: self._assistant.say(by, key, words, follow),
+            lambda by, key, follow: self._assistant.say(
+                by, key, words, follow, self._seen(by, event["channel"])
+            ),
         )
 
     async def click(self, payload: Payload) -> Ack:
@@ -72,6 +74,15 @@ class Mentions:
             thread,
             lambda by, key, follow: self._assistant.confirm(by, key, offer, follow),
         )
+
+    def _seen(self, by: str, channel: str) -> tuple[str, ...] | None:
+        """The person's mailboxes that have their cards in this channel, where others read the answer."""
+        playbook = self._playbooks.current
+        here = (
+            name for name in playbook.all_mailboxes if self._posts.home_of(playbook, name).channel == channel
+        )
+        seen = tuple(name for name in here if playbook.may_see(by, name))
+        return None if len(seen) == len(playbook.all_mailboxes) else seen
 
     def _take(
         self,
@@ -84,7 +95,7 @@ class Mentions:
         try:
             member = approver(self._playbooks.current, user)
             # Whoever is in another channel would read customers' mail.
-            if place.channel != slack.channel:
+            if self._seen(member.by, place.channel) == ():
                 _ = Translator(member.language)
                 raise Refused(
                     "wrong_channel",
@@ -105,19 +116,21 @@ class Mentions:
                 if await self._post(reply, place, member.language):
                     posted.set()
                 if isinstance(reply.part, Export):
-                    await self._attach(reply.part, place, member.language)
+                    await self._attach(reply.part, place, member)
         finally:
             typing.cancel()
         await self._set_status(place, "")
 
-    async def _attach(self, part: Export, place: Place, language: str) -> None:
+    async def _attach(self, part: Export, place: Place, member: Member) -> None:
         for wanted in part.params:
             try:
-                made = await export(self._view, wanted, self._playbooks.current)
+                made = await export(
+                    self._view, wanted, self._playbooks.current, self._seen(member.by, place.channel)
+                )
                 await upload(self._posts.slack, made, wanted.file_name, *place)
             except (Refused, SlackUnavailable) as error:
                 setback = Setback(code="upload_failed", reason=f"{error.reason} Use the link above.")
-                await self._post(ChatReply(part=setback), place, language)
+                await self._post(ChatReply(part=setback), place, member.language)
 
     async def _post(self, reply: ChatReply, place: Place, language: str) -> bool:
         post = post_of(reply.part, language, self._console_url)
@@ -150,11 +163,10 @@ class Mentions:
                 await asyncio.sleep(1)
 
     async def _set_status(self, place: Place, status: str) -> None:
-        # The SDK recommends agents.sessions.setStatus, which only an app declared as an agent may call.
-        with suppress(Later, Refused):
-            await self._posts.slack.call(
-                "assistant_threads_setStatus",
-                channel_id=place.channel,
-                thread_ts=place.thread_ts,
-                status=status,
-            )
+        """Only an app that is declared as an agent may use the newer method."""
+        call = partial(self._posts.slack.call, channel_id=place.channel, thread_ts=place.thread_ts)
+        try:
+            await call("agents_sessions_setStatus", status="processing" if status else "active")
+        except (Later, Refused):
+            with suppress(Later, Refused):
+                await call("assistant_threads_setStatus", status=status)

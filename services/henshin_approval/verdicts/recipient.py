@@ -12,7 +12,7 @@ _ADDRESS = re.compile(r"[\w.!#$%&'*+/=?^`{|}~-]{1,64}@[\w-]+(?:\.[\w-]+)+")
 
 def new_recipient(case: Case, typed: str, playbook: Playbook) -> str | Refusal:
     """The bare address, however it was pasted."""
-    mail, mailbox = case.mail, playbook.mailbox
+    mail = case.mail
     if mail is None or mail.kind != "human":
         reason = stored_reason("Only the reply to a person's mail can get another recipient.")
         return Refusal(code="not_readdressable", reason=reason)
@@ -21,7 +21,7 @@ def new_recipient(case: Case, typed: str, playbook: Playbook) -> str | Refusal:
     # A mail library would decode `=?...?=` into any characters at all.
     if len(found) != 1 or not _ADDRESS.fullmatch(found[0]) or len(found[0]) > 254 or "=?" in found[0]:
         return Refusal(code="bad_address", reason=stored_reason("Give one address, such as kim@example.org."))
-    if found[0] in (mailbox.address, *mailbox.aliases):
+    if found[0] in playbook.addresses:
         return Refusal(code="own_address", reason=stored_reason("That is the mailbox's own address."))
     if found[0] == mail.reply_to:
         return Refusal(code="same_address", reason=stored_reason("The reply already goes to that address."))

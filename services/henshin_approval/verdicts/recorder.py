@@ -2,6 +2,7 @@
 
 from typing import TypeVar
 
+from henshin_approval.cases.access import require_access
 from henshin_approval.cases.index import resolve_id_prefix
 from henshin_approval.conversations import warnings
 from henshin_approval.conversations.rows import with_conversation
@@ -21,7 +22,7 @@ from henshin_contracts import (
 )
 from henshin_contracts.events import Resolution, Verdict
 from henshin_contracts.requests import NewerMail, Proposal
-from henshin_runtime.bus.connection import Bus
+from henshin_runtime.app.service import Service
 from henshin_runtime.clock import utc_now
 from henshin_runtime.errors import Refused
 from henshin_runtime.i18n import stored_reason
@@ -42,21 +43,22 @@ def raise_if_refused(result: T | Refusal) -> T:
 class VerdictRecorder:
     """A case is named by its id or a unique start of it. Whatever does not count raises `Refused`."""
 
-    def __init__(self, bus: Bus, view: View, signer: Signer, policy: Policy) -> None:
-        self._journal = bus.journal
-        self._heads = ThreadHeads(bus)
+    def __init__(self, service: Service, view: View, signer: Signer, policy: Policy) -> None:
+        self._journal, self._playbooks = service.journal, service.playbooks
+        self._heads = ThreadHeads(service.bus)
         self._view = view
         self._signer = signer
         self._policy = policy
 
-    async def load(self, name: str) -> Case:
+    async def load(self, name: str, by: str = "") -> Case:
+        """Refuses a case that `by` may not see."""
         case = await self._journal.load(name) if name.isascii() and name.isalnum() else None
         if case is None:
             await self._view.caught_up()
             case_id = resolve_id_prefix(self._view, name)
             case = await self._journal.load(case_id) or self._view.case(case_id)
         assert case
-        return case
+        return require_access(self._playbooks.current, by, case)
 
     async def proposal(self, name: str) -> Proposal:
         case = await self.load(name)
@@ -90,7 +92,7 @@ class VerdictRecorder:
         seen: str = "",
     ) -> Reviewed:
         """A person's verdict. The caller has made sure that `by` is an approver."""
-        case = await self.load(name)
+        case = await self.load(name, by)
         prepared: Prepared = raise_if_refused(rules.judge(case, digest, verdict, note, answer, utc_now()))
         sends = verdict == "approved" and isinstance(prepared.outcome, Command)
         seen = await self._confirmed(case.id, seen) if sends else ""
@@ -103,11 +105,17 @@ class VerdictRecorder:
         self, name: str, digest: str, address: str, by: str, playbook: Playbook
     ) -> Reviewed:
         """Has the case decided again, for another address."""
-        case = await self.load(name)
+        case = await self.load(name, by)
         prepared: Prepared = raise_if_refused(rules.judge(case, digest, "revise", address, None, utc_now()))
         recipient: str = raise_if_refused(new_recipient(case, address, playbook))
         first, ours = await self._record(prepared, "revise", by, recipient=recipient)
         return raise_if_refused(first if ours else rules.already_decided(first))
+
+    async def prepare_anew(self, case: Case, by: str) -> None:
+        """Has the open round prepared for the case's new mailbox. A person's own answer stays."""
+        if (prepared := case.open_round) and not case.withdrawal:
+            answer = next((one.answer for one in case.all(Reviewed) if one.round == prepared.round - 1), None)
+            await self._record(prepared, "edited" if answer else "revise", by, answer=answer)
 
     async def by_policy(self, prepared: Prepared, rule: str) -> None:
         if not await self._heads.newer_mail(prepared.case):
@@ -119,8 +127,26 @@ class VerdictRecorder:
     async def resolve(
         self, name: str, attempt: int | None, resolution: Resolution, by: str, *, seen: str = ""
     ) -> Resolved:
-        case = await self.load(name)
+        case = await self.load(name, by)
         await self._view.caught_up()
+        if case.summary().recipients and resolution != "was_sent":
+            # First, so that the send's next count finds them under way.
+            members = [
+                await self._resolve(one, None, resolution, by, "") for one in self._failed_members(case)
+            ]
+            if members and case.state != "failed":
+                return members[-1]
+        return await self._resolve(case, attempt, resolution, by, seen)
+
+    def _failed_members(self, case: Case) -> list[Case]:
+        """A doubtful delivery is not among them: each needs a person's own look."""
+        rows = self._view.db.execute("SELECT id FROM cases WHERE parent = ? AND state = 'failed'", (case.id,))
+        members = filter(None, (self._view.case(row[0]) for row in rows.fetchall()))
+        return [one for one in members if not rules.may_have_gone_out(one)]
+
+    async def _resolve(
+        self, case: Case, attempt: int | None, resolution: Resolution, by: str, seen: str
+    ) -> Resolved:
         # Only the view knows of a late result, which ends the doubt.
         settled = raise_if_refused(rules.doubtful_attempt(self._view.case(case.id) or case, attempt))
         if resolution == "was_sent" and not rules.may_have_gone_out(case):
@@ -144,7 +170,7 @@ class VerdictRecorder:
 
     async def cancel(self, name: str, by: str) -> Observed:
         """Stops whatever part of an approved send has not gone out yet. Repeating it changes nothing."""
-        case = await self.load(name)
+        case = await self.load(name, by)
         if case.withdrawal and case.withdrawal.effect == "cancelled":
             return case.withdrawal
         if case.state not in ("working", "scheduled"):

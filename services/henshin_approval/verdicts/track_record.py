@@ -92,7 +92,7 @@ class TrackRecord:
             key = (command.template, prepared.author)
             if complaints and prepared is case.latest(Prepared):
                 set_back(db, *key, max(complaints).timestamp())
-            if reviewed is None or not _person(reviewed.by):
+            if reviewed is None or not _person(reviewed.by) or reviewed.readdresses:
                 continue
             if reviewed.verdict == "denied":
                 set_back(db, *key, reviewed.at.timestamp())

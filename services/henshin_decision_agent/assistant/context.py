@@ -30,6 +30,8 @@ class AssistantContext:
         self.playbook = self.snapshot.playbook
         self.now = utc_now().astimezone(ZoneInfo(self.playbook.mailbox.timezone))
         self.by, self.thread, self.text = request.by, request.thread, request.text
+        self.mailboxes = request.mailboxes
+        """Those whose cases a tool may use, or None for all."""
         self.parts: list[Part] = []
         """All that has been shown so far."""
         self.replies: asyncio.Queue[ChatReply | None] = asyncio.Queue()
@@ -51,6 +53,10 @@ class AssistantContext:
         self.parts.append(part)
         cases = tuple(sorted(self._cases)) if isinstance(part, Prose | Offer | Export) else ()
         self.replies.put_nowait(ChatReply(part=part, cases=cases))
+
+    def may_see(self, case_id: str) -> bool:
+        case = self.view.case(case_id) if self.mailboxes is not None else None
+        return case is None or case.mailbox in (self.mailboxes or ())
 
     def touch(self, case: Case) -> None:
         """Call for each case whose content a tool uses. Erasing the case then erases the thread."""

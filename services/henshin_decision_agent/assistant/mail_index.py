@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from henshin_contracts import Case, Mail, Member, Received, Signal, State
 from henshin_contracts.triggers import UNREADABLE
+from henshin_runtime.views.mailboxes import Mailboxes, among
 from henshin_runtime.views.search import SEARCHED_LETTERS, folded, search_terms
 
 
@@ -24,8 +25,9 @@ def _searchable(received: Received) -> Iterator[str]:
 
 class MailIndex:
     schema = """
-    CREATE TABLE mail_index (case_id TEXT PRIMARY KEY, at REAL, state TEXT, action TEXT) WITHOUT ROWID;
-    CREATE INDEX mail_index_by_time ON mail_index (at, state, action);
+    CREATE TABLE mail_index (case_id TEXT PRIMARY KEY, at REAL, state TEXT, action TEXT, mailbox TEXT)
+        WITHOUT ROWID;
+    CREATE INDEX mail_index_by_time ON mail_index (at, state, action, mailbox);
     CREATE TABLE mail_words (case_id TEXT PRIMARY KEY, text TEXT);
     """
 
@@ -35,8 +37,8 @@ class MailIndex:
             db.execute("DELETE FROM mail_index WHERE case_id = ?", (case.id,))
             db.execute("DELETE FROM mail_words WHERE case_id = ?", (case.id,))
         elif not isinstance(received.trigger, Member) and (case.mail is None or case.mail.kind == "human"):
-            row = (case.id, received.at.timestamp(), case.state, case.action)
-            db.execute("INSERT OR REPLACE INTO mail_index VALUES (?, ?, ?, ?)", row)
+            row = (case.id, received.at.timestamp(), case.state, case.action, case.mailbox)
+            db.execute("INSERT OR REPLACE INTO mail_index VALUES (?, ?, ?, ?, ?)", row)
             if not db.execute("SELECT 1 FROM mail_words WHERE case_id = ?", (case.id,)).fetchone():
                 text = folded("\n".join(_searchable(received)))
                 db.execute("INSERT INTO mail_words VALUES (?, ?)", (case.id, text))
@@ -45,6 +47,7 @@ class MailIndex:
 def matching(
     db: sqlite3.Connection,
     limit: int,
+    mailboxes: Mailboxes,
     *,
     words: str = "",
     state: State | None = None,
@@ -57,7 +60,8 @@ def matching(
     tests += [(f"{name} = ?", value) for name, value in (("state", state), ("action", action)) if value]
     rows = db.execute(
         f"""SELECT case_id, count(*) OVER () FROM {tables}
-            WHERE {" AND ".join(test for test, _ in tests) or "true"} ORDER BY at DESC LIMIT {limit}""",
+            WHERE {" AND ".join([among(mailboxes), *(test for test, _ in tests)])}
+            ORDER BY at DESC LIMIT {limit}""",
         [value for _, value in tests],
     ).fetchall()
     return rows[0][1] if rows else 0, [row[0] for row in rows]

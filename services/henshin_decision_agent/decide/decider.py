@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from henshin_contracts import ESCALATE, NO_REPLY, Choice, Deliberation, Mail, Playbook, Signal, Snapshot
 from henshin_contracts.decisions import Passage
 from henshin_contracts.lessons import DeciderStatus
+from henshin_contracts.playbook import MAIN_MAILBOX
 from henshin_contracts.triggers import UNREADABLE
 from henshin_decision_agent.context.knowledge import Knowledge
 from henshin_decision_agent.context.memory import Memory
@@ -21,6 +22,7 @@ from henshin_decision_agent.model.sender_limit import SenderLimit
 from henshin_decision_agent.model.token_budget import DailyTokenBudget
 from henshin_runtime.embeddings import embedder
 from henshin_runtime.errors import Refused
+from henshin_runtime.i18n import stored_reason
 from henshin_runtime.settings import Environment, Settings
 from henshin_runtime.sources import Sources
 
@@ -82,7 +84,7 @@ class Decider:
         self._training: Training | None = None
         if self._settings.model == LOCAL or self._settings.cascade:
             self._training = Training(memory.lessons if memory else tuple, self._embedder)
-        self._models: dict[str, ModelDecider] = {}
+        self._models: dict[tuple[str, str], ModelDecider] = {}
         self._knowledge: dict[str, Knowledge] = {}
         self._embedded = ""
         self.connection: Connection | None = None
@@ -126,7 +128,7 @@ class Decider:
     async def get_ready(self, snapshot: Snapshot) -> None:
         """Does ahead of the mail what a new playbook version, or new corrections, call for."""
         if self.connection:
-            self._model(snapshot, self.connection)
+            self._model(snapshot, MAIN_MAILBOX, self.connection)
         if self._training:
             await self._training.keep_up(snapshot)
         if self._embedder and snapshot.digest != self._embedded:
@@ -148,13 +150,20 @@ class Decider:
             choice, deliberation = await _locally(
                 local, trigger, question, None if self.connection else tools
             )
+            if choice.action in playbook.menu.keys() - playbook.at(question.mailbox).menu.keys():
+                choice = _escalation(
+                    stored_reason(
+                        "The mail looks like one for {action}, which this mailbox does not send.",
+                        action=choice.action,
+                    )
+                )
             if self.connection is None or choice.action != ESCALATE:
                 return choice, deliberation
         if self.connection:
             limited = self._sender_limit if question.revision is None else None
             if limited and isinstance(trigger, Mail) and (refusal := await limited.refusal(trigger)):
                 return _escalation(refusal), Deliberation(decider="rule")
-            return await self._model(snapshot, self.connection).decide(question, tools)
+            return await self._model(snapshot, question.mailbox, self.connection).decide(question, tools)
         if isinstance(trigger, Signal):
             reason = (
                 f"The trigger {trigger.name} has several actions. Set HENSHIN_MODEL to let a model choose."
@@ -168,15 +177,15 @@ class Decider:
             self._knowledge = {snapshot.digest: Knowledge(snapshot, self._embedder)}
         return self._knowledge[snapshot.digest]
 
-    def _model(self, snapshot: Snapshot, connection: "Connection") -> "ModelDecider":
-        if snapshot.digest not in self._models:
+    def _model(self, snapshot: Snapshot, mailbox: str, connection: "Connection") -> "ModelDecider":
+        if (snapshot.digest, mailbox) not in self._models:
             from henshin_decision_agent.model.decider import ModelDecider
 
-            decider = ModelDecider(
-                snapshot.playbook, connection, self._daily_budget, judged=self._settings.judge
+            self._models = {key: one for key, one in self._models.items() if key[0] == snapshot.digest}
+            self._models[snapshot.digest, mailbox] = ModelDecider(
+                snapshot.playbook.at(mailbox), connection, self._daily_budget, judged=self._settings.judge
             )
-            self._models = {snapshot.digest: decider}
-        return self._models[snapshot.digest]
+        return self._models[snapshot.digest, mailbox]
 
 
 async def _locally(

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from henshin_contracts import Attachment, Mail, Outcome, Received, Signal
+from henshin_contracts.playbook import MAIN_MAILBOX
 from henshin_runtime.bus.superseded import unanswered_texts
 
 
@@ -31,6 +32,7 @@ class Question:
     attached: tuple[AttachedText, ...] = ()
     pictures: tuple[bytes, ...] = ()
     """Attached images and scans as JPEG, where the playbook lets a model see them."""
+    mailbox: str = MAIN_MAILBOX
 
     @classmethod
     def of(
@@ -39,7 +41,8 @@ class Question:
         """Without `earlier`, it has only the unanswered text that the event itself repeats."""
         assert isinstance(received.trigger, Mail | Signal)
         rules = received.rules.names if received.rules else ()
-        return cls(received.trigger, unanswered_texts(received, earlier), revision, tuple(earlier), rules)
+        unanswered = unanswered_texts(received, earlier)
+        return cls(received.trigger, unanswered, revision, tuple(earlier), rules, mailbox=received.mailbox)
 
     @property
     def attachments(self) -> tuple[Attachment, ...]:

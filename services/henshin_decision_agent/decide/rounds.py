@@ -23,6 +23,7 @@ from henshin_decision_agent.decide.question import Question, Revision
 from henshin_decision_agent.decide.stamping import bounded
 from henshin_decision_agent.model.draft_scores import language_of
 from henshin_runtime.app.service import Service
+from henshin_runtime.bus.moves import after_moves
 from henshin_runtime.bus.superseded import superseded_by
 from henshin_runtime.clock import utc_now
 from henshin_runtime.telemetry.tracing import event_envelope, span
@@ -53,9 +54,11 @@ class RoundDecider:
     async def revise(self, reviewed: Reviewed) -> None:
         earlier = await self._journal.require(Prepared, reviewed.case, reviewed.round)
         received = await self._journal.require(Received, reviewed.case)
+        received = await after_moves(self._journal, received, reviewed.round + 1)
         recipient = reviewed.recipient or earlier.recipient
         # A proposal for another address holds that person's data, so the new one starts afresh.
-        revision = Revision(earlier.outcome, reviewed.note) if recipient == earlier.recipient else None
+        afresh = recipient != earlier.recipient or reviewed.readdresses
+        revision = None if afresh else Revision(earlier.outcome, reviewed.note)
         await self._decide(received.addressed_to(recipient), reviewed.round + 1, revision)
 
     async def trial(self, request: TryMail) -> Trial:

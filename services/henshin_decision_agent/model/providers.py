@@ -1,5 +1,6 @@
 """A client for each provider. None retries by itself: `ModelSession` does, within the case's budget."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -12,6 +13,9 @@ from henshin_runtime.errors import Misconfigured
 from henshin_runtime.settings import Environment
 
 _TIMEOUT = 60
+_OPENAIS_OWN = re.compile(r"(gpt-|o)\d")
+# From GPT-5.6 on, Chat Completions refuses tools while the model reasons.
+_NEEDS_RESPONSES = re.compile(r"gpt-(5\.[6-9]|[6-9])")
 
 
 @dataclass
@@ -80,6 +84,8 @@ def _gemini(name: str, url: str | None, environment: Environment, http: httpx2.A
         provider: Provider[Client] = GoogleCloudProvider(client=client)
     else:
         options.api_version = environment.get("GOOGLE_GENAI_API_VERSION") or "v1beta"
+        # Paid projects keep prompts unless told not to. Vertex AI has no such field.
+        options.extra_body = {"store": False}
         key = _required(environment, "GEMINI_API_KEY", "GOOGLE_API_KEY")
         provider = GoogleProvider(client=Client(vertexai=False, api_key=key, http_options=options))
     return GoogleModel(name, provider=provider, settings={"thinking": "low"}, profile=profile)
@@ -118,14 +124,22 @@ def _bedrock(name: str, url: str | None, environment: Environment, http: httpx2.
 
 def _openai(name: str, url: str | None, environment: Environment, http: httpx2.AsyncClient) -> Model:
     from openai import AsyncOpenAI
-    from pydantic_ai.models.openai import OpenAIChatModel
+    from pydantic_ai.models.openai import OpenAIChatModel, OpenAIChatModelSettings, OpenAIResponsesModel
+    from pydantic_ai.profiles.openai import OpenAIModelProfile
     from pydantic_ai.providers.openai import OpenAIProvider
 
     # A server of one's own, such as Ollama, may want no key, but the client insists on one.
     keyless = url and not environment.get("OPENAI_API_KEY")
     key = "none" if keyless else _required(environment, "OPENAI_API_KEY")
     client = AsyncOpenAI(api_key=key, base_url=url, http_client=http, max_retries=0)
-    return OpenAIChatModel(name, provider=OpenAIProvider(openai_client=client))
+    provider, unstored = OpenAIProvider(openai_client=client), OpenAIChatModelSettings(openai_store=False)
+    if not url or _NEEDS_RESPONSES.match(name):
+        return OpenAIResponsesModel(name, provider=provider, settings=unstored)
+    if _OPENAIS_OWN.match(name):
+        return OpenAIChatModel(name, provider=provider, settings=unstored)
+    # Ollama ignores the newer name of the limit, and the budgets rest on it.
+    older = OpenAIModelProfile(openai_chat_supports_max_completion_tokens=False)
+    return OpenAIChatModel(name, provider=provider, profile=older)
 
 
 _PROVIDERS: dict[str, tuple[str, Callable[[str, str | None, Environment, httpx2.AsyncClient], Model]]] = {

@@ -115,7 +115,7 @@ class ModelSession(WrapperModel):
         before = self._spent
         day = await self._daily_budget.reserve(expected + room) if self._daily_budget else None
         try:
-            response = await self._persist(masked, settings, model_request_parameters)
+            response = await self._ask(masked, settings, model_request_parameters)
         finally:
             if self._daily_budget and day:
                 self._daily_budget.settle(day, reserved=expected + room, used=self._spent - before)
@@ -132,7 +132,7 @@ class ModelSession(WrapperModel):
             if (quiet := connection.quiet_until - time.monotonic()) > 0:
                 await asyncio.sleep(quiet + random.uniform(0, _FIRST_PAUSE))
             try:
-                return await self._ask(messages, settings, parameters)
+                return await self.wrapped.request(messages, settings, parameters)
             except ContentFilterError:
                 raise failures.blocked() from None
             except ModelEmptyResponseError:
@@ -155,8 +155,9 @@ class ModelSession(WrapperModel):
     async def _ask(
         self, messages: list[ModelMessage], settings: ModelSettings, parameters: ModelRequestParameters
     ) -> ModelResponse:
+        """One span covers all tries, as the GenAI conventions ask."""
         with span(f"chat {self.model_name}", self._about("chat"), kind=SpanKind.CLIENT) as current:
-            response = await self.wrapped.request(messages, settings, parameters)
+            response = await self._persist(messages, settings, parameters)
             self._count(response, messages, parameters)
             current.set_attributes(
                 {

@@ -24,13 +24,16 @@ from henshin_contracts import (
 )
 from henshin_contracts.message import Message
 from henshin_contracts.outcomes import Entry
+from henshin_contracts.transitions import LEFT_OUT
 from henshin_executor.bulk.manifests import Manifests, counted
-from henshin_executor.send.caps import LEAD, Pace
-from henshin_executor.send.holds import AttemptResult, Gate
+from henshin_executor.send.attempts import AttemptResult
+from henshin_executor.send.caps import LEAD, Pace, next_hour
+from henshin_executor.send.holds import Gate
 from henshin_executor.send.waits import Waits
 from henshin_runtime.app.service import Service
 from henshin_runtime.clock import utc_now
 from henshin_runtime.errors import Later, Refused
+from henshin_runtime.i18n import stored_reason
 from henshin_runtime.signing.verdicts import Verifier
 from henshin_runtime.telemetry.tracing import event_envelope
 
@@ -42,6 +45,9 @@ _NAP = timedelta(seconds=5)
 _LAST_CALL = timedelta(minutes=10)
 _UNDER_WAY = ("working", "scheduled")
 _FOR_GOOD = ("cancelled", "window_closed")
+DAILY_SHARE = stored_reason(
+    "The rest of the provider's daily limit is kept for replies. It goes on when there is room."
+)
 
 
 class Progress(Message):
@@ -64,7 +70,8 @@ def summary(tally: dict[str, int], total: int, stopped: AttemptResult | None) ->
     reason += f" The others: {counted({end: n for end, n in rest.items() if n})}."
     if stopped:
         return stopped._replace(reason=f"{stopped.reason} {reason}")
-    return AttemptResult("sent" if sent else "failed", "manifest", reason)
+    troubled = sum(n for end, n in tally.items() if end not in ("sent", "closed", "erased", LEFT_OUT))
+    return AttemptResult("sent" if sent > troubled or not troubled else "failed", "manifest", reason)
 
 
 class Fanout:
@@ -73,7 +80,6 @@ class Fanout:
     ) -> None:
         self._journal = service.journal
         self._files = service.bus.files
-        self._playbooks = service.playbooks
         self._cursors = service.bus.bucket("cursors", Progress)
         self._pace = Pace(service.bus)
         self._gate, self._waits = gate, waits
@@ -98,14 +104,16 @@ class Fanout:
         if last and last.result != "deferred" and not await self._goes_on(last, entries[progress.opened :]):
             return
         rules_change = self._waits.rules_change(manifest)
-        held = await self._gate.hold(case, manifest)
+        held, room = await self._gate.hold(case, manifest), await self._gate.caps.bulk_room_today()
+        if room == 0 and progress.opened < len(entries):
+            held = held or AttemptResult("deferred", "daily_share", DAILY_SHARE, next_hour())
         still_held = held and last and (held.result, held.reason) == ("deferred", last.reason)
         if still_held and held and not await self._journal.read(Claimed, case, attempt):
             raise self._waits.later(held, manifest, rules_change, f"cancelled:{case}")
         await self._claim(case, round, attempt, manifest.window.not_after)
         unopened = progress.opened < len(entries)
         if unopened and held is None:
-            await self._open_next(case, round, entries, progress)
+            await self._open_next(case, round, entries, progress.opened, room or STEP)
             raise Later(0)
         if begun := await self._begun(entries[progress.opened : progress.opened + STEP]):
             await self._open_step(case, round, entries, progress.opened, begun)
@@ -169,14 +177,16 @@ class Fanout:
             self._lists[parent, round] = {entry.case: entry for entry in entries}
         return self._lists[parent, round]
 
-    async def _open_next(self, case: str, round: int, entries: Sequence[Entry], progress: Progress) -> None:
-        start = progress.opened
+    async def _open_next(
+        self, case: str, round: int, entries: Sequence[Entry], start: int, room: int
+    ) -> None:
         if start >= STEP:
             await self._wait_for_room(entries[start - STEP : start])
-        now, rate = utc_now(), self._playbooks.current.limits.bulk_sends_per_hour
-        granted, at = await self._pace.take(rate, min(STEP, len(entries) - start), now)
+        now, rate = utc_now(), self._gate.caps.bulk_per_hour()
+        granted, at = await self._pace.take(rate, min(STEP, room, len(entries) - start), now)
         if not granted:
             raise Later(min(at - LEAD / 2, now + _NAP))
+        await self._gate.caps.count_opened(granted)
         await self._open_step(case, round, entries, start, granted)
 
     async def _open_step(
@@ -245,5 +255,7 @@ class Fanout:
         first = await self._journal.read(Settled, entry.case, 1)
         if first is None:
             return "working" if await self._journal.read(Received, entry.case) else "erased"
+        if first.code == LEFT_OUT:
+            return LEFT_OUT
         member = None if first.result == "sent" else await self._journal.load(entry.case)
         return member.state if member else "sent"

@@ -57,7 +57,7 @@ class Manifests:
         samples: dict[str, list[Command]] = {}
         for start in range(0, len(people), _AT_ONCE):
             batch = {member_id(parent, round, to.address): to for to in people[start : start + _AT_ONCE]}
-            filled = await asyncio.gather(*(self._fill(request, to, case) for case, to in batch.items()))
+            filled = await asyncio.gather(*(self.fill(request, to, case) for case, to in batch.items()))
             for case, one in zip(batch, filled, strict=True):
                 if isinstance(one, Command):
                     kept.append((case, one.model_dump_json().encode(), outcome_digest(case, 1, one)))
@@ -92,7 +92,7 @@ class Manifests:
         for entry in entries:
             await self._files.delete(entry.case, entry.file)
 
-    async def _fill(self, request: RenderRequest, to: Recipient, case: str) -> Command | Refusal:
+    async def fill(self, request: RenderRequest, to: Recipient, case: str) -> Command | Refusal:
         command = await self._builder.from_template(request, to, case, 1)
         return command if isinstance(command, Refusal) else await self.unless_suppressed(command)
 

@@ -20,7 +20,7 @@ def check_decision(decided: Decided, received: Received, current: Playbook, now:
 
 def check_permission(name: str, scope: Scope, received: Received, current: Playbook) -> Refusal | None:
     trigger = received.trigger
-    action = current.actions.get(name)
+    action = current.at(received.mailbox).actions.get(name)
     if action is None:
         return Refusal(code="action_not_permitted", reason=f"The playbook has no action called {name}.")
     if isinstance(trigger, Signal):

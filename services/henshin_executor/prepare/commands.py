@@ -6,7 +6,7 @@ from datetime import timedelta
 from functools import cached_property
 from zoneinfo import ZoneInfo
 
-from henshin_contracts import Choice, Command, Mail, Received, Refusal, Snapshot, Window
+from henshin_contracts import Choice, Command, Mail, Playbook, Received, Refusal, Snapshot, Window
 from henshin_contracts.identity import idempotency_key, message_id
 from henshin_contracts.message import Scalar
 from henshin_contracts.playbook import Action, template_name
@@ -39,6 +39,11 @@ class RenderRequest:
     quote: bool | None = None
     """A person's choice whether to quote the mail."""
 
+    @cached_property
+    def playbook(self) -> Playbook:
+        """As it applies to the case's mailbox."""
+        return self.snapshot.playbook.at(self.received.mailbox)
+
 
 def typed(action: Action, values: Mapping[str, Scalar]) -> dict[str, Scalar]:
     """Forms and CSV cells give only text. What does not parse stays text, and is refused by name."""
@@ -66,7 +71,7 @@ class CommandBuilder:
         self, request: RenderRequest, to: Recipient, case: str, round: int
     ) -> Command | Refusal:
         """`case` and `round` are where the command will live: for a manifest, the member's."""
-        playbook, choice = request.snapshot.playbook, request.choice
+        playbook, choice = request.playbook, request.choice
         action = playbook.actions.get(choice.action)
         if action is None:
             return Refusal(code="action_not_permitted", reason=f"The playbook has no action {choice.action}.")
@@ -108,7 +113,7 @@ class CommandBuilder:
         if action.promotional:
             values["unsubscribe"] = unsubscribe = self._links.unsubscribe(case, to.address)
         template = template_name(choice.action, request.version, language)
-        rendered = render(request.snapshot, template, values, to.name)
+        rendered = render(request.snapshot, template, values, to.name, playbook.mailbox)
         if isinstance(rendered, Refusal):
             return rendered
         return _command(request, to, case, round, choice, template, *rendered, link, unsubscribe)
@@ -139,7 +144,12 @@ def _command(
     link: str,
     unsubscribe: str,
 ) -> Command | Refusal:
-    received, playbook = request.received, request.snapshot.playbook
+    received, playbook = request.received, request.playbook
+    if received.mailbox not in request.snapshot.playbook.all_mailboxes:
+        reason = stored_reason(
+            "The playbook has no mailbox {name}. Move the conversation.", name=received.mailbox
+        )
+        return Refusal(code="mailbox_missing", reason=reason)
     mail = received.trigger if isinstance(received.trigger, Mail) else None
     if mail:
         subject = reply_subject((mail.forward.subject if mail.forward else mail.subject) or subject)

@@ -9,6 +9,7 @@ from urllib.parse import quote
 from jinja2 import Template, TemplateError
 
 from henshin_contracts import Refusal, Snapshot
+from henshin_contracts.playbook import Mailbox
 from henshin_executor.prepare.sender_names import sender_values
 from henshin_executor.prepare.templates import JINJA, compile_template, written_once
 from henshin_runtime.i18n import Translator
@@ -33,7 +34,11 @@ def reply_subject(subject: str) -> str:
 
 
 def render(
-    snapshot: Snapshot, template: str, values: Mapping[str, object], display_name: str = ""
+    snapshot: Snapshot,
+    template: str,
+    values: Mapping[str, object],
+    display_name: str = "",
+    mailbox: Mailbox | None = None,
 ) -> tuple[str, str] | Refusal:
     """The subject and the text. A template's first line may be `Subject: ...`."""
     source = snapshot.files.get(f"templates/{template}.j2")
@@ -45,7 +50,10 @@ def render(
         subject, _, source = source[len("subject:") :].partition("\n")
     try:
         # An argument or lookup of an older playbook keeps its name.
-        values = {**_common_values(snapshot, template.rpartition(".")[2], display_name), **values}
+        values = {
+            **_common_values(mailbox or snapshot.playbook.mailbox, template.rpartition(".")[2], display_name),
+            **values,
+        }
         return one_line(compile_template(subject).render(values)), compile_template(source).render(
             values
         ).strip()
@@ -55,8 +63,8 @@ def render(
         )
 
 
-def _common_values(snapshot: Snapshot, language: str, display_name: str) -> dict[str, object]:
-    mailbox, sender = snapshot.playbook.mailbox, sender_values(display_name)
+def _common_values(mailbox: Mailbox, language: str, display_name: str) -> dict[str, object]:
+    sender = sender_values(display_name)
     known = {"sender": sender, "mailbox": {"name": mailbox.name, "address": mailbox.address}}
     written = written_once(mailbox, language)
     return {"sender": sender} | {

@@ -25,14 +25,17 @@ from henshin_contracts import (
     Window,
     outcome_digest,
 )
-from henshin_contracts.playbook import VALID_DAYS
-from henshin_executor.bulk.manifests import Manifests, counted
+from henshin_contracts.playbook import MAIN_MAILBOX, VALID_DAYS
+from henshin_executor.bulk.manifests import Manifests
+from henshin_executor.bulk.outlook import ends_too_late, hours_to_send, never_leaves, with_outlook
 from henshin_executor.prepare import checks
 from henshin_executor.prepare.commands import BY_HAND, CommandBuilder, RenderRequest, typed
 from henshin_executor.prepare.recipients import Recipient, resolve
 from henshin_executor.prepare.rendering import one_line
 from henshin_executor.prepare.repeated_text import unless_repeated
+from henshin_executor.send.caps import Caps
 from henshin_runtime.app.service import Service
+from henshin_runtime.bus.moves import after_moves
 from henshin_runtime.clock import utc_now
 from henshin_runtime.errors import Refused
 from henshin_runtime.playbook.hours import after_open_time
@@ -41,9 +44,9 @@ from henshin_runtime.telemetry.tracing import event_envelope, span
 
 
 class RoundPreparer:
-    def __init__(self, service: Service) -> None:
+    def __init__(self, service: Service, caps: Caps) -> None:
         self._journal = service.journal
-        self._playbooks = service.playbooks
+        self._playbooks, self._caps = service.playbooks, caps
         self.sources = Sources(service.settings.playbook, service.environment)
         self._builder = CommandBuilder(service.settings, self.sources)
         self.manifests = Manifests(service.bus, self._builder)
@@ -55,6 +58,7 @@ class RoundPreparer:
     async def _decision(self, decided: Decided) -> None:
         recipient = await self._recipient_in(decided.case, decided.round)
         received = (await self._journal.require(Received, decided.case)).addressed_to(recipient)
+        received = await after_moves(self._journal, received, decided.round)
         choice = decided.choice
         outcome: Outcome
         if choice.action == ESCALATE:
@@ -156,7 +160,7 @@ class RoundPreparer:
     ) -> Outcome:
         if answer.action == NO_REPLY:
             return NoReply(reason="A person chose not to reply.")
-        received = received.addressed_to(prepared.recipient)
+        received = await after_moves(self._journal, received.addressed_to(prepared.recipient))
         snapshot, round, trigger = self._playbooks.snapshot, prepared.round + 1, received.trigger
         action = snapshot.playbook.actions.get(answer.action)
         window = Window(
@@ -247,6 +251,8 @@ class RoundPreparer:
         recipient: str,
     ) -> None:
         playbook, now = self._playbooks.current, event_envelope(case)
+        if isinstance(outcome, Command):
+            playbook = playbook.at(playbook.addresses.get(outcome.sender, MAIN_MAILBOX))
         get_current_span().set_attributes({"henshin.round": round, "henshin.outcome": outcome.type})
         expires_at = None
         if not isinstance(outcome, Escalation | Refusal):
@@ -254,8 +260,11 @@ class RoundPreparer:
             expires_at = after_open_time(playbook.hours, playbook.mailbox.timezone, now["at"], patience)
         if expires_at and isinstance(outcome, Command | Manifest):
             expires_at = min(expires_at, outcome.window.not_after)
-        if isinstance(outcome, Manifest) and outcome.left_out:
-            reason = f"{reason} Left out: {counted(outcome.left_out)}."
+            flags += never_leaves(outcome, playbook, now["at"])
+        if isinstance(outcome, Manifest):
+            hours = hours_to_send(outcome.count, self._caps.bulk_per_hour(), self._caps.bulk_per_day())
+            reason = with_outlook(reason, outcome, hours)
+            flags += ends_too_late(outcome, now["at"] + timedelta(hours=hours))
         await self._journal.append(
             Prepared(
                 **now,

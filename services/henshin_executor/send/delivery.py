@@ -16,17 +16,17 @@ from prometheus_client import Counter
 from henshin_contracts import Claimed, Command, Observed, Resolved, Settled
 from henshin_contracts.requests import SentMessage
 from henshin_contracts.transitions import ANSWERED_BEFORE_RESTORE, WITHDRAWALS
+from henshin_executor.send.attempts import Approved, AttemptResult
 from henshin_executor.send.doubts import FOUND, Doubts
-from henshin_executor.send.holds import Approved, AttemptResult, Gate
+from henshin_executor.send.holds import Gate
 from henshin_executor.send.lost_replies import MAYBE_ANSWERED, LostReplies
 from henshin_executor.send.mime import compose
-from henshin_executor.send.smtp import Smtp
+from henshin_executor.send.outlets import Outlets
 from henshin_executor.send.waits import Waits
 from henshin_runtime.bus.connection import Bus
 from henshin_runtime.bus.jetstream import BusError
 from henshin_runtime.clock import timings, utc_now
 from henshin_runtime.errors import Later, Refused
-from henshin_runtime.mailboxes import Folder
 from henshin_runtime.signing.verdicts import Verifier
 from henshin_runtime.telemetry.logs import log
 from henshin_runtime.telemetry.tracing import event_envelope, in_trace, span
@@ -55,12 +55,10 @@ class History:
 
 
 class Delivery:
-    def __init__(
-        self, bus: Bus, gate: Gate, waits: Waits, smtp: Smtp, sent: Folder | None, verifier: Verifier
-    ) -> None:
+    def __init__(self, bus: Bus, gate: Gate, waits: Waits, outlets: Outlets, verifier: Verifier) -> None:
         self._journal, self._files = bus.journal, bus.files
-        self._gate, self._waits, self._smtp, self._verifier = gate, waits, smtp, verifier
-        self._doubts, self._lost_replies = Doubts(bus.journal, sent), LostReplies(bus, sent)
+        self._gate, self._waits, self._outlets, self._verifier = gate, waits, outlets, verifier
+        self._doubts, self._lost_replies = Doubts(bus.journal, outlets), LostReplies(bus, outlets)
 
     async def deliver(self, approved: Approved, refusal: AttemptResult | None = None) -> None:
         """Takes a command as far as it can go now. Safe to call again at any time.
@@ -134,9 +132,9 @@ class Delivery:
                 own = settled.result == "unknown" and finding.reply == command.message_id
                 return FOUND if own else ANSWERED
             if finding.doubt or settled.result == "unknown":
-                self._doubts.keep_looking(max(settled.at, restored_at))
+                self._doubts.keep_looking(command, max(settled.at, restored_at))
         elif doubtful:
-            self._doubts.keep_looking(settled.at)
+            self._doubts.keep_looking(command, settled.at)
         return None
 
     async def _already_out(self, approved: Approved, history: History) -> AttemptResult | None:
@@ -179,7 +177,7 @@ class Delivery:
                         **event_envelope(case), effect="late_result", key=str(attempt), detail={**detail}
                     )
                 )
-            await self._waits.note_result(ending)
+            await self._waits.note_result(ending, self._outlets.of(command))
             return settled
         if earlier := await self._journal.read(Settled, case, attempt):
             return earlier
@@ -191,7 +189,7 @@ class Delivery:
 
     async def _send(self, claim: Claimed, approved: Approved, history: History) -> tuple[AttemptResult, str]:
         """Always ends in a result: an error before DATA means that nothing was sent."""
-        command, copy = approved.command, ""
+        command, copy, outlet = approved.command, "", self._outlets.of(approved.command)
         # DATA starts only in the first half of a claim, so that its answer can come before the deadline.
         last_moment = claim.at + (claim.deadline - claim.at) / 2
 
@@ -201,7 +199,7 @@ class Delivery:
             nonlocal reserved_at
             try:
                 now = utc_now()
-                held = await self._gate.check(approved) or await self._gate.reserve(approved, now)
+                held = await self._gate.check(approved) or await self._gate.caps.reserve(approved, now)
                 reserved_at = None if held else now
                 return held
             except BusError:
@@ -209,12 +207,15 @@ class Delivery:
 
         try:
             async with asyncio.timeout((last_moment - utc_now()).total_seconds()):
-                if held := await self._gate.first_look(approved, retry=claim.attempt > 1):
+                held = await self._gate.first_look(approved, retry=claim.attempt > 1)
+                if held := held or await self._waits.account_hold(outlet):
                     return held, ""
                 if out := await self._already_out(approved, history):
                     return out, ""
                 contents = [await self._files.get(claim.case, one.file) for one in command.attachments]
-                mime = compose(command, contents, claim.at)
+                mime = compose(
+                    command, contents, claim.at, id_is_replaced=outlet.smtp.provider.replaces_message_id
+                )
                 copy = await self._files.put(claim.case, mime)
         except (BusError, TimeoutError):
             ending = INTERRUPTED
@@ -222,13 +223,13 @@ class Delivery:
             log.exception("A mail could not be composed")
             ending = AttemptResult("failed", "not_composed", f"The mail could not be put together: {error}")
         else:
-            ending = await self._smtp.send(command, mime, last_look, last_moment, claim.deadline)
+            ending = await outlet.smtp.send(command, mime, last_look, last_moment, claim.deadline)
         if ending.result == "unknown":
             ending = await self._doubts.reconcile(command, ending.reason)
         elif reserved_at and ending.result != "sent":
             with suppress(BusError):
-                await self._gate.refund(approved, reserved_at)
-        return await self._waits.with_retry_time(ending, claim), copy
+                await self._gate.caps.refund(approved, reserved_at)
+        return await self._waits.with_retry_time(ending, claim, outlet), copy
 
     async def _settle(self, claim: Claimed, ending: AttemptResult, copy: str = "") -> Settled:
         event = Settled(

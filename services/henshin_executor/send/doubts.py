@@ -6,12 +6,12 @@ from datetime import datetime, timedelta
 from typing import TypeVar
 
 from henshin_contracts import Command, Observed, Settled
-from henshin_executor.send.holds import AttemptResult
+from henshin_executor.send.attempts import AttemptResult
+from henshin_executor.send.outlets import Outlets
 from henshin_runtime.bus.journal import Journal
 from henshin_runtime.clock import timings, utc_now
 from henshin_runtime.errors import Later, Refused
 from henshin_runtime.i18n import stored_reason
-from henshin_runtime.mailboxes import Folder
 from henshin_runtime.telemetry.logs import log
 
 T = TypeVar("T")
@@ -37,8 +37,8 @@ async def in_time(search: Awaitable[T]) -> T:
 
 
 class Doubts:
-    def __init__(self, journal: Journal, sent: Folder | None) -> None:
-        self._journal, self._sent = journal, sent
+    def __init__(self, journal: Journal, outlets: Outlets) -> None:
+        self._journal, self._outlets = journal, outlets
 
     async def find(self, command: Command) -> bytes | None:
         """None also where the sent mailbox cannot be read."""
@@ -49,7 +49,8 @@ class Doubts:
             return None
 
     async def _search(self, command: Command) -> bytes | None:
-        return await in_time(self._sent.find(command.message_id)) if self._sent else None
+        sent = self._outlets.of(command).sent
+        return await in_time(sent.find(command.message_id, command.to)) if sent else None
 
     async def reconcile(self, command: Command, doubt: str) -> AttemptResult:
         if await self.find(command):
@@ -63,9 +64,9 @@ class Doubts:
         late = await self._journal.read(Observed, doubt.case, f"late_result-{doubt.attempt}")
         return str(late.detail.get("result", "")) if late else ""
 
-    def keep_looking(self, since: datetime) -> None:
+    def keep_looking(self, command: Command, since: datetime) -> None:
         """Raises `Later` while another look is worth it."""
-        if self._sent and utc_now() < since + _KEEP_LOOKING:
+        if self._outlets.of(command).sent and utc_now() < since + _KEEP_LOOKING:
             raise next_look(since)
 
     async def before_repeat(self, doubt: Settled, command: Command, *, asked: bool) -> AttemptResult | None:

@@ -1,55 +1,25 @@
 """The last look before a send: what has changed since the verdict."""
 
 import asyncio
-from datetime import datetime, timedelta
-from typing import NamedTuple
+from datetime import datetime
 
 from henshin_contracts import Command, Manifest, Observed, Playbook, Prepared, Refusal, Window
-from henshin_contracts.events import Result
-from henshin_contracts.transitions import withdrawal_reason
-from henshin_executor.send.caps import HourlyCap
-from henshin_runtime.bus.connection import Bus
+from henshin_contracts.transitions import LEFT_OUT, withdrawal_reason
+from henshin_executor.send.attempts import Approved, AttemptResult
+from henshin_executor.send.caps import Caps
+from henshin_executor.send.outlets import Outlets
+from henshin_executor.send.staleness import is_stale
+from henshin_runtime.app.service import Service
 from henshin_runtime.clock import utc_now
 from henshin_runtime.i18n import stored_reason
 from henshin_runtime.playbook.hours import next_open
-from henshin_runtime.playbook.store import Playbooks
+from henshin_runtime.signing.verdicts import Verifier
 from henshin_runtime.stores.autonomy import Rights
 from henshin_runtime.stores.send_controls import StopSwitch, Suppressions
-
-
-class AttemptResult(NamedTuple):
-    """How an attempt ended."""
-
-    result: Result
-    code: str = ""
-    reason: str = ""
-    retry_at: datetime | None = None
-
-
-class PolicyApproval(NamedTuple):
-    rule: str
-    right: str
-    """The key of the template's right."""
-    proposed_at: datetime
-
-
-class Approved(NamedTuple):
-    """A command whose verdict has been verified."""
-
-    case: str
-    round: int
-    command: Command
-    parent: str = ""
-    """The manifest's case, for a member."""
-    policy: PolicyApproval | None = None
-    """Unless a person has approved the mail, or has asked since for it to be sent."""
-
-    @property
-    def cap(self) -> str:
-        return "bulk" if self.parent else "sends"
-
+from henshin_runtime.stores.thread_heads import NEWER_MAIL
 
 OVERTAKEN = AttemptResult("withheld", "later_round", stored_reason("A later round has replaced this reply."))
+STALE = AttemptResult("withheld", NEWER_MAIL.code, NEWER_MAIL.reason)
 RIGHT_LOST = AttemptResult(
     "withheld",
     "right_lost",
@@ -74,6 +44,9 @@ def by_the_clock(outcome: Command | Manifest, playbook: Playbook, now: datetime)
             "withheld", "action_not_permitted", f"The playbook no longer has {outcome.action}."
         )
     opens = next_open(action.hours if action else None, playbook.mailbox.timezone, now)
+    if opens >= outcome.window.not_after:
+        reason = stored_reason("The decision runs out before the action's sending hours next open.")
+        return AttemptResult("withheld", "window_closed", reason)
     if opens > now:
         reason = f"Waiting for the action's sending hours, from {opens:%Y-%m-%d %H:%M} UTC."
         return AttemptResult("deferred", "outside_hours", reason, opens)
@@ -85,13 +58,13 @@ def by_the_clock(outcome: Command | Manifest, playbook: Playbook, now: datetime)
 
 
 class Gate:
-    def __init__(self, bus: Bus, playbooks: Playbooks) -> None:
-        self._journal = bus.journal
-        self._playbooks = playbooks
+    def __init__(self, service: Service, outlets: Outlets, verifier: Verifier) -> None:
+        self._bus = bus = service.bus
+        self._journal, self._playbooks, self._verifier = bus.journal, service.playbooks, verifier
         self._switch = StopSwitch(bus)
         self._suppressions = Suppressions(bus)
         self._rights = Rights(bus)
-        self._caps = {name: HourlyCap(bus, name) for name in ("sends", "bulk")}
+        self.caps = Caps(service, outlets)
         self._was_paused = False
 
     async def first_look(self, approved: Approved, *, retry: bool) -> AttemptResult | None:
@@ -99,19 +72,22 @@ class Gate:
         command = approved.command
         doubtful = retry or self._was_paused or by_the_clock(command, self._playbooks.current, utc_now())
         if doubtful or await self._suppressed(command):
-            return await self.check(approved) or await self.capped(approved)
-        return await self.capped(approved)
+            return await self.check(approved) or await self.caps.reached(approved)
+        return await self.caps.reached(approved)
 
     async def check(self, approved: Approved) -> AttemptResult | None:
         """Why a single mail must not go out now: any hold, or a verdict that no longer stands."""
-        held, later, right_lost = await asyncio.gather(
+        held, later, right_lost, stale = await asyncio.gather(
             self.hold(approved.case, approved.command, approved.parent),
             self._journal.read(Prepared, approved.case, approved.round + 1),
             self._right_lost(approved),
+            self._stale(approved),
         )
         if later:
             return OVERTAKEN
-        return RIGHT_LOST if right_lost and not (held and held.result == "withheld") else held
+        if held and held.result == "withheld":
+            return held
+        return RIGHT_LOST if right_lost else STALE if stale else held
 
     async def hold(self, case: str, outcome: Command | Manifest, parent: str = "") -> AttemptResult | None:
         """Why the mail must not go out now. Changes nothing."""
@@ -128,30 +104,15 @@ class Gate:
         if timed and timed.result == "withheld":
             return timed
         if suppressed:
-            return AttemptResult("withheld", "suppressed", suppressed)
+            return AttemptResult("withheld", LEFT_OUT if parent else "suppressed", suppressed)
         if paused:
             return AttemptResult("deferred", "paused", f"Sending was paused by {paused.by}.")
         return timed
 
-    async def capped(self, approved: Approved) -> AttemptResult | None:
-        """Whether the hour's cap is known to be used up."""
-        limit = self._limit(approved.cap)
-        return _capped(limit) if await self._caps[approved.cap].full(limit, utc_now()) else None
-
-    async def has_room(self, cap: str) -> bool:
-        return await self._caps[cap].used(utc_now()) < self._limit(cap)
-
-    async def reserve(self, approved: Approved, now: datetime) -> AttemptResult | None:
-        """Takes one send from the hour's cap, or says when to come back."""
-        limit = self._limit(approved.cap)
-        return None if await self._caps[approved.cap].take(limit, now) else _capped(limit)
-
-    async def refund(self, approved: Approved, reserved_at: datetime) -> None:
-        await self._caps[approved.cap].refund(reserved_at)
-
-    def _limit(self, cap: str) -> int:
-        limits = self._playbooks.current.limits
-        return limits.bulk_sends_per_hour if cap == "bulk" else limits.sends_per_hour
+    async def _stale(self, approved: Approved) -> bool:
+        if approved.parent:
+            return False
+        return await is_stale(self._bus, self._verifier, approved.case, approved.round)
 
     async def _right_lost(self, approved: Approved) -> bool:
         policy, action = approved.policy, self._playbooks.current.actions.get(approved.command.action)
@@ -173,8 +134,3 @@ class Gate:
                         return stored_reason("A recipient's address is suppressed ({cause}).", cause=cause)
                     return stored_reason("{cc} on Cc is suppressed ({cause}).", cc=address, cause=cause)
         return None
-
-
-def _capped(cap: int) -> AttemptResult:
-    next_hour = utc_now().replace(minute=0, second=0, microsecond=0) + timedelta(hours=1)
-    return AttemptResult("deferred", "capped", f"The cap of {cap:,} sends an hour is reached.", next_hour)

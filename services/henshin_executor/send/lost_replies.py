@@ -8,10 +8,12 @@ from typing import NamedTuple
 from henshin_contracts import Case, Claimed, Mail, Member, Observed, Received
 from henshin_contracts.identity import case_of_message_id
 from henshin_executor.send.doubts import in_time
+from henshin_executor.send.outlets import Outlets
 from henshin_runtime.bus.connection import Bus
+from henshin_runtime.bus.moves import after_moves
 from henshin_runtime.errors import Refused
 from henshin_runtime.i18n import stored_reason
-from henshin_runtime.mailboxes import Folder
+from henshin_runtime.mailboxes.own_id import own_message_id
 from henshin_runtime.stores.send_controls import RESTORE, Restores
 from henshin_runtime.telemetry.tracing import event_envelope
 
@@ -34,7 +36,7 @@ def our_answer(header: bytes, case: str, mail_id: str) -> str:
     again has another. A direct reply in another case answered other content under a reused id.
     """
     headers = BytesHeaderParser().parsebytes(header)
-    message_id = str(headers["Message-ID"]).strip()
+    message_id = own_message_id(header)
     answered = case_of_message_id(message_id)
     earlier = set(str(headers["References"]).split()) - {str(headers["In-Reply-To"]).strip()}
     return message_id if answered == case or (answered and mail_id in earlier) else ""
@@ -49,20 +51,21 @@ def written_at(raw: bytes) -> datetime | None:
 
 
 class LostReplies:
-    def __init__(self, bus: Bus, sent: Folder | None) -> None:
-        self._journal, self._files, self._sent = bus.journal, bus.files, sent
-        self.has_mailbox = sent is not None
+    def __init__(self, bus: Bus, outlets: Outlets) -> None:
+        self._journal, self._files, self._outlets = bus.journal, bus.files, outlets
+        self.has_mailbox = bool(outlets.sent_folders)
         self.restored_at = Restores(bus).latest
 
     async def search(self, case: str, restored_at: datetime) -> Finding:
         received = await self._journal.require(Received, case)
         # A follow-up is meant to come after a reply to its mail.
         mail = received.trigger if isinstance(received.trigger, Mail) and not received.follow_up else Mail()
-        if self._sent is None:
+        sent = self._outlets.at((await after_moves(self._journal, received)).mailbox).sent
+        if sent is None:
             cause = stored_reason("No sent mailbox is set in HENSHIN_SENT_URL.")
         else:
             try:
-                headers = await in_time(self._sent.own_mail(case, mail.message_id, mail.reply_to))
+                headers = await in_time(sent.own_mail(case, mail.message_id, mail.reply_to))
                 return Finding(max((our_answer(one, case, mail.message_id) for one in headers), default=""))
             except Refused as refused:
                 cause = refused.reason

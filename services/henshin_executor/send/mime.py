@@ -17,6 +17,7 @@ from urllib.parse import quote
 from henshin_contracts import Command
 from henshin_contracts.message import digest
 from henshin_contracts.triggers import Attachment
+from henshin_runtime.mailboxes.own_id import KEPT_ID
 
 _WIDTH = 76
 _MOST_REFERENCES = 20
@@ -31,10 +32,13 @@ _UTF8 = Charset("utf-8")
 _UTF8.header_encoding = BASE64
 
 
-def compose(command: Command, attachments: Sequence[bytes], at: datetime) -> bytes:
-    """All ASCII, unless an address cannot be."""
+def compose(
+    command: Command, attachments: Sequence[bytes], at: datetime, *, id_is_replaced: bool = False
+) -> bytes:
+    """All ASCII, unless an address cannot be. `id_is_replaced` says that the provider sets its own."""
     parent = _message_ids([command.in_reply_to])
-    references = _message_ids(command.references)
+    # An answer to a mail that begins a thread can then find its case only by this.
+    references = _message_ids(command.references or [command.message_id] * id_is_replaced)
     headers = {
         "From": _sender(command.sender_name, on_the_wire(command.sender)),
         "To": on_the_wire(command.to),
@@ -45,6 +49,7 @@ def compose(command: Command, attachments: Sequence[bytes], at: datetime) -> byt
         "In-Reply-To": "".join(parent),
         # The first names the thread, and the last ones place the mail in it.
         "References": "\r\n ".join(references[:1] + references[1:][1 - _MOST_REFERENCES :]),
+        KEPT_ID: _one_line(command.message_id),
         "X-Henshin-Trace-Id": _text(command.trace_id),
         "X-Henshin-Template": _text(command.template),
         "MIME-Version": "1.0",

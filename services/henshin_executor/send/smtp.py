@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from datetime import datetime
 
 import aiosmtplib
@@ -10,18 +11,19 @@ from aiosmtplib import SMTP, SMTPResponseException
 from opentelemetry.trace import SpanKind
 
 from henshin_contracts import Command
-from henshin_executor.send.holds import AttemptResult
+from henshin_contracts.playbook import MAIN_MAILBOX
+from henshin_executor.send.attempts import AttemptResult
 from henshin_executor.send.mime import on_the_wire
+from henshin_executor.send.providers import OPTIONS, account_fault, provider_of
 from henshin_runtime.clock import timings, utc_now
 from henshin_runtime.errors import Refused
 from henshin_runtime.i18n import stored_reason
 from henshin_runtime.mailboxes.oauth import Tokens
+from henshin_runtime.mailboxes.server_settings import setting_name
 from henshin_runtime.mailboxes.servers import read_server
 from henshin_runtime.settings import Environment, Settings
 from henshin_runtime.telemetry.tracing import span
 
-_MICROSOFT = ("smtp.office365.com", "smtp-mail.outlook.com")
-_GOOGLE = ("smtp.gmail.com", "smtp.googlemail.com")
 _NOT_SIGNED_IN = 530
 _KEEP_SECONDS = 60
 # A backlog must not try a wrong password once for each mail, which gets an account locked.
@@ -32,15 +34,22 @@ def _seconds_until(moment: datetime) -> float:
     return (moment - utc_now()).total_seconds()
 
 
+def _account_reason(fault: str, said: str) -> str:
+    if fault == "smtp_quota":
+        return stored_reason("The provider's sending limit is reached: {answer}", answer=said)
+    return stored_reason("The mail server does not let this mailbox send: {answer}", answer=said)
+
+
 class Smtp:
-    def __init__(self, environment: Environment) -> None:
-        self._server = read_server(environment, "HENSHIN_SMTP_URL", ("smtps", "smtp+starttls", "smtp"))
+    def __init__(self, environment: Environment, mailbox: str = MAIN_MAILBOX) -> None:
+        schemes = ("smtps", "smtp+starttls", "smtp")
+        self._server = read_server(environment, setting_name("SMTP", mailbox), schemes, OPTIONS)
         self._tokens = Tokens(Settings.read(environment).data, self._server.setting)
-        # Microsoft 365 allows a mailbox three connections.
-        self._slots = asyncio.Semaphore(3 if self._server.host in _MICROSOFT else 8)
+        self.provider = provider_of(self._server)
+        self._slots = asyncio.Semaphore(self.provider.connections)
+        self._last_turn = 0.0
         self._kept: list[tuple[SMTP, float]] = []
         self._login_refused = ("", 0.0)
-        self.files_sent_mail = self._server.host in _MICROSOFT + _GOOGLE
 
     async def aclose(self) -> None:
         while self._kept:
@@ -60,7 +69,8 @@ class Smtp:
                 f" Check that the account in {self._server.setting} may send as {sender or 'the mailbox'}."
             )
             raise Refused(
-                ending.code, ending.reason + (advice if ending.result == "failed" else "")
+                ending.code,
+                ending.reason + (advice if ending.code in ("smtp_refused", "smtp_account") else ""),
             ) from None
         return f"{self._server.address} is ready for mail{f' from {sender}' if sender else ''}."
 
@@ -76,7 +86,7 @@ class Smtp:
         with span("smtp send", {"server.address": self._server.host}, kind=SpanKind.CLIENT):
             try:
                 async with asyncio.timeout(_seconds_until(last_moment)):
-                    await self._slots.acquire()
+                    await self._take_turn()
             except TimeoutError:
                 return AttemptResult("deferred", "smtp_busy", "The mail server is slow with earlier mail.")
             client, kept = None, False
@@ -106,6 +116,18 @@ class Smtp:
                 self._slots.release()
                 if client and not kept:
                     client.close()
+
+    async def _take_turn(self) -> None:
+        """Gives up on a server that hangs, since each mail that waits here holds a worker."""
+        while True:
+            patience = self._last_turn + timings().smtp_stale - time.monotonic()
+            if self._slots.locked() and patience <= 0:
+                raise TimeoutError
+            with suppress(TimeoutError):
+                async with asyncio.timeout(patience if self._slots.locked() else None):
+                    await self._slots.acquire()
+                self._last_turn = time.monotonic()
+                return
 
     async def _name_recipients(self, client: SMTP, command: Command) -> None:
         await client.rcpt(on_the_wire(command.to), encoding="utf-8")
@@ -211,6 +233,9 @@ class Smtp:
             said = f"{error.code} {error.message}"
             if error.code == _NOT_SIGNED_IN:
                 return AttemptResult("deferred", "smtp_login", server.login_refused(said))
+            to_sender = isinstance(error, aiosmtplib.SMTPSenderRefused)
+            if error.code >= 500 and (fault := account_fault(said, to_sender=to_sender)):
+                return AttemptResult("deferred", fault, _account_reason(fault, server.quote(said)))
             if error.code >= 500:
                 return AttemptResult(
                     "failed", "smtp_refused", f"The mail server refused it: {server.quote(said)}"

@@ -10,19 +10,21 @@ from typing import NamedTuple
 from henshin_contracts import Mail, Observed, Received, Replied
 from henshin_contracts.identity import case_of_message_id
 from henshin_contracts.message import Message, digest
+from henshin_contracts.playbook import MAIN_MAILBOX
 from henshin_ingest.mail.arrival import header_time
 from henshin_ingest.mail.threads import Threads, is_unanswered, message_key
 from henshin_ingest.reading.headers import Headers, Person
 from henshin_runtime.bus.connection import Bus
 from henshin_runtime.clock import utc_now
+from henshin_runtime.playbook.store import Playbooks
 from henshin_runtime.stores.thread_heads import Head
 from henshin_runtime.telemetry.tracing import event_envelope, span
 
 _MOST_RECIPIENTS = 50
 _MOST_ANSWERS = 5
 
-ReadSent = Callable[[str], Awaitable[tuple[Headers, Mail] | None]]
-"""Reads the mail with this Message-ID from the Sent folder."""
+ReadSent = Callable[[str, str], Awaitable[tuple[Headers, Mail] | None]]
+"""Reads the mail with this Message-ID from a mailbox's Sent folder."""
 
 
 class Reply(NamedTuple):
@@ -54,13 +56,13 @@ class Colleagues:
     Each side therefore writes first and then looks for the other, so one of them always sees both.
     """
 
-    def __init__(self, bus: Bus, read_sent: ReadSent) -> None:
-        self._journal = bus.journal
-        self._threads = Threads(bus)
+    def __init__(self, bus: Bus, playbooks: Playbooks, read_sent: ReadSent) -> None:
+        self._journal, self._playbooks = bus.journal, playbooks
+        self._threads = Threads(bus, playbooks)
         self._seen = bus.bucket("answered", Seen)
         self._read_sent = read_sent
 
-    async def sent(self, header: bytes) -> None:
+    async def sent(self, header: bytes, mailbox: str) -> None:
         """Only an answer in a known conversation is fetched whole."""
         headers = Headers(header)
         reply = colleagues_reply(headers)
@@ -73,19 +75,19 @@ class Colleagues:
 
         for address in reply.recipients:
             await self._seen.change(message_key(address, reply.earlier[-1]), with_answer)
-        await self.record(headers, None)
+        await self.record(headers, None, mailbox)
 
     async def arrived(self, case: str) -> None:
         received = await self._journal.read(Received, case)
         mail = received.trigger if received else None
         key = message_key(mail.reply_to, mail.message_id) if isinstance(mail, Mail) else ""
-        if seen := await self._seen.get(key) if key else None:
+        if received and key and (seen := await self._seen.get(key)):
             await self._withdraw(case)
             for message_id in seen.answers:
-                if found := await self._read_sent(message_id):
-                    await self.record(*found)
+                if found := await self._read_sent(message_id, received.mailbox):
+                    await self.record(*found, received.mailbox)
 
-    async def record(self, headers: Headers, mail: Mail | None) -> tuple[str, bool] | None:
+    async def record(self, headers: Headers, mail: Mail | None, mailbox: str) -> tuple[str, bool] | None:
         """The case that now holds the answer, and whether it is new there. None if it answers nobody we know.
 
         The caller has made sure that it is a colleague's. Without `mail`, its text is read from Sent.
@@ -97,7 +99,8 @@ class Colleagues:
         # A thread belongs to one address, so a forward to somebody else withdraws nothing.
         for address in reply.recipients:
             as_theirs = Mail(reply_to=address, references=reply.earlier, subject=headers.subject)
-            thread = await self._threads.known(as_theirs, sent_at)
+            anywhere = (mailbox, *self._playbooks.current.mailboxes, MAIN_MAILBOX)
+            thread, home = await self._threads.known(as_theirs, sent_at, anywhere) or ("", mailbox)
             cases = await self._threads.latest_cases(thread)
             if not (cases and cases[0].mail):
                 continue
@@ -105,7 +108,7 @@ class Colleagues:
             if seen := await self._seen.get(key):
                 recorded = recorded or (seen.case, False)
                 continue
-            if mail is None and (found := await self._read_sent(headers.message_id)):
+            if mail is None and (found := await self._read_sent(headers.message_id, mailbox)):
                 mail = found[1]
             case, arrival = cases[0], cases[0].summary().received_at
             # The customer may have written again since the mail that the colleague answered.
@@ -117,7 +120,7 @@ class Colleagues:
             if answers:
                 await self._withdraw(case.id)
             # The customer's next mail may name only this answer.
-            if alias := message_key(address, headers.message_id):
+            if alias := message_key(address, headers.message_id, home):
                 await self._threads.heads.bucket.swap(alias, Head(case=case.id), 0)
             await self._seen.put(key, Seen(case=case.id))
             recorded = recorded or (case.id, True)

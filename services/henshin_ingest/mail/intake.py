@@ -4,13 +4,16 @@ An unreadable event of an earlier case never holds a mail up: all mail behind it
 """
 
 import asyncio
+from collections.abc import Mapping
 from contextlib import suppress
 from datetime import datetime
 
 from henshin_contracts import Erased, FollowUp, Mail, Received, Shown, Unreadable
 from henshin_contracts.events import RuleMatch
 from henshin_contracts.identity import case_id
+from henshin_contracts.playbook import MAIN_MAILBOX
 from henshin_contracts.requests import Accepted, StartFollowUp, Submit
+from henshin_ingest.mail.addressed import named_mailboxes, receiver
 from henshin_ingest.mail.arrival import arrival_of
 from henshin_ingest.mail.bounces import Bounces
 from henshin_ingest.mail.colleague_replies import Colleagues
@@ -18,7 +21,6 @@ from henshin_ingest.mail.notes import note_from_mail
 from henshin_ingest.mail.reader import MailReader
 from henshin_ingest.mail.rule_matches import match_rules
 from henshin_ingest.mail.threads import Handover, Threads, is_unanswered
-from henshin_ingest.reading import Reading
 from henshin_ingest.reading.colleagues import UNVERIFIED_COLLEAGUE, colleague_of, looks_like_colleague
 from henshin_ingest.reading.headers import Headers, without_preamble
 from henshin_runtime.bus.connection import Bus
@@ -33,14 +35,14 @@ from henshin_runtime.telemetry.tracing import CASE, event_envelope, span
 
 
 class Intake:
-    def __init__(self, bus: Bus, playbooks: Playbooks, sent: Folder | None = None) -> None:
-        """`sent` is the Sent folder on a connection of its own, since the poller's is mostly idling."""
+    def __init__(self, bus: Bus, playbooks: Playbooks, sent: Mapping[str, Folder]) -> None:
+        """`sent` has the Sent folders on connections of their own, since the pollers' are mostly idling."""
         self._sent = sent
-        self.colleagues = Colleagues(bus, self._read_sent)
+        self.colleagues = Colleagues(bus, playbooks, self._read_sent)
         self._journal = bus.journal
         self._files = bus.files
         self._playbooks = playbooks
-        self._threads = Threads(bus)
+        self._threads = Threads(bus, playbooks)
         self._bounces = Bounces(bus)
         self._reader = MailReader()
 
@@ -51,11 +53,14 @@ class Intake:
         await self._files.delete(UPLOADS, request.upload)
         return accepted
 
-    async def mail(self, raw: bytes) -> Accepted:
+    async def mail(self, raw: bytes, owner: str = "") -> Accepted:
+        """`owner` is the mailbox that alone uses the inbox where the mail was found."""
         with span("receive mail") as current:
             playbook = self._playbooks.current
-            reading = await self._reader.with_attachments(await self._read(raw))
             headers = Headers(without_preamble(raw))
+            mailboxes = [*filter(None, (owner, *named_mailboxes(playbook, headers)))] or [MAIN_MAILBOX]
+            ours = receiver(playbook, mailboxes[0])
+            reading = await self._reader.with_attachments(await self._reader.read(raw, ours))
             filed_at = raw.filed_at if isinstance(raw, FiledMail) else None
             mail, case = reading.mail, reading.case
             current.set_attributes({CASE: case, "henshin.kind": mail.kind})
@@ -72,14 +77,17 @@ class Intake:
                 new = received is None
                 rules, shown_by = match_rules(playbook, mail, headers, reading.attached_text)
                 if received is None:
-                    if mail.kind == "human" and looks_like_colleague(mail.from_address, playbook.mailbox):
-                        if not colleague_of(headers, playbook.mailbox):
+                    if mail.kind == "human" and looks_like_colleague(mail.from_address, ours):
+                        if not colleague_of(headers, ours):
                             mail = mail.model_copy(update={"flags": (*mail.flags, UNVERIFIED_COLLEAGUE)})
-                        elif not mail.forward and (answer := await self.colleagues.record(headers, mail)):
+                        elif not mail.forward and (
+                            answer := await self.colleagues.record(headers, mail, mailboxes[0])
+                        ):
                             return Accepted(case=answer[0], new=answer[1], kind=mail.kind)
                     for content in (raw, *reading.contents):
                         await self._files.put(case, content)
-                    event = await self._received(case, mail, arrival_of(headers, utc_now(), filed_at), rules)
+                    arrived_at = arrival_of(headers, utc_now(), filed_at)
+                    event = await self._received(case, mail, arrived_at, rules, mailboxes)
                     received = await self._journal.append(event)
                     new = received == event
                 with suppress(Unreadable):
@@ -100,7 +108,7 @@ class Intake:
         parent = await self._journal.require(Received, request.parent)
         whole = await self._journal.load(request.parent)
         mail = whole.mail if whole else None
-        if mail is None or mail.kind != "human":
+        if whole is None or mail is None or mail.kind != "human":
             raise Refused(
                 "no_thread", "Only a case that a person's mail started has a thread to follow up in."
             )
@@ -118,7 +126,7 @@ class Intake:
                         update={"attachments": (), "attachment_words": "", "original": ""}
                     ),
                     thread=thread,
-                    mailbox=parent.mailbox,
+                    mailbox=whole.mailbox,
                     last_reply=(await self._threads.handover(thread)).last_reply,
                     follow_up=FollowUp(
                         parent=parent.case, by=request.by, reason=request.reason, action=request.action
@@ -131,22 +139,27 @@ class Intake:
         return Accepted(case=case, new=new)
 
     async def _received(
-        self, case: str, mail: Mail, arrived_at: datetime | None, rules: RuleMatch | None
+        self,
+        case: str,
+        mail: Mail,
+        arrived_at: datetime | None,
+        rules: RuleMatch | None,
+        mailboxes: list[str],
     ) -> Received:
-        thread = await self._threads.thread_for(case, mail, arrived_at or utc_now())
+        thread, mailbox = await self._threads.place(case, mail, arrived_at or utc_now(), mailboxes)
         handover = await self._threads.handover(thread) if mail.kind == "human" else Handover()
         return Received(
             **event_envelope(case),
             trigger=mail,
             thread=thread,
+            mailbox=mailbox,
             arrived_at=arrived_at,
             rules=rules,
             **handover._asdict(),
         )
 
-    async def _read(self, raw: bytes) -> Reading:
-        return await self._reader.read(raw, self._playbooks.current.mailbox)
-
-    async def _read_sent(self, message_id: str) -> tuple[Headers, Mail] | None:
-        raw = await self._sent.find(message_id) if self._sent and message_id else None
-        return (Headers(raw), (await self._read(raw)).mail) if raw else None
+    async def _read_sent(self, message_id: str, mailbox: str) -> tuple[Headers, Mail] | None:
+        sent = self._sent.get(mailbox) or self._sent.get(MAIN_MAILBOX)
+        raw = await sent.find(message_id) if sent and message_id else None
+        ours = receiver(self._playbooks.current, mailbox)
+        return (Headers(raw), (await self._reader.read(raw, ours)).mail) if raw else None

@@ -1,4 +1,4 @@
-"""Follows the inbox and the Sent folder for as long as ingest runs."""
+"""Follows each inbox and Sent folder for as long as ingest runs."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -6,13 +6,15 @@ from contextlib import suppress
 from functools import partial
 
 from henshin_contracts import Unreadable
-from henshin_contracts.requests import Accepted
-from henshin_ingest.mail.colleague_replies import Colleagues
+from henshin_contracts.playbook import MAIN_MAILBOX
+from henshin_ingest.mail.addressed import only_user
+from henshin_ingest.mail.intake import Intake
 from henshin_ingest.mail.unfetched import report_unfetched
-from henshin_runtime.bus.connection import Bus
+from henshin_runtime.app.jobs import Job
+from henshin_runtime.app.service import Service
 from henshin_runtime.bus.jetstream import BusError
-from henshin_runtime.errors import Refused
-from henshin_runtime.mailboxes import Folder
+from henshin_runtime.errors import Misconfigured, Refused
+from henshin_runtime.mailboxes import Folder, inbox_folders, sent_folders
 from henshin_runtime.mailboxes.imap import Imap
 from henshin_runtime.stores.inbox_health import note_inbox
 from henshin_runtime.telemetry.logs import log
@@ -22,51 +24,74 @@ _HEAD_START = 30
 
 
 class MailboxPoller:
-    def __init__(
-        self,
-        bus: Bus,
-        inbox: Folder | None,
-        sent: Folder | None,
-        accept: Callable[[bytes], Awaitable[Accepted]],
-        colleagues: Colleagues,
-    ) -> None:
-        self._bus, self._inbox, self._accept = bus, inbox, accept
-        # Only IMAP shows what colleagues have sent.
-        self._sent = sent if isinstance(sent, Imap) else None
-        if self._sent:
-            self._sent.since = inbox.since if isinstance(inbox, Imap) else None
-        if isinstance(inbox, Imap):
-            inbox.on_unfetched = partial(report_unfetched, bus.journal)
-        self._colleagues = colleagues
-        self._sent_was_read = asyncio.Event()
+    """Each folder is followed by a job of its own, so one server's outage holds up no other."""
 
-    async def follow_inbox(self) -> None:
-        bus, inbox = self._bus, self._inbox
-        if inbox is None:
-            return await note_inbox(bus, "")
-        if self._sent:
+    def __init__(self, service: Service, intake: Intake) -> None:
+        self._bus, self._playbooks, self._intake = service.bus, service.playbooks, intake
+        self._inboxes = inbox_folders(service.environment)
+        # Only IMAP shows what colleagues have sent.
+        self._sent = {
+            name: one for name, one in sent_folders(service.environment).items() if isinstance(one, Imap)
+        }
+        self._sent_was_read = {name: asyncio.Event() for name in self._sent}
+        for name, sent in self._sent.items():
+            inbox = self._inboxes.get(name) or self._inboxes.get(MAIN_MAILBOX)
+            sent.since = inbox.since if isinstance(inbox, Imap) else None
+
+    @property
+    def folders(self) -> list[Folder]:
+        return [*self._inboxes.values(), *self._sent.values()]
+
+    @property
+    def jobs(self) -> list[Job]:
+        inboxes = (partial(self._follow_inbox, name) for name in {MAIN_MAILBOX, *self._inboxes})
+        return [*inboxes, *(partial(self._follow_sent, name) for name in self._sent)]
+
+    async def _follow_inbox(self, name: str) -> None:
+        inbox, report = self._inboxes.get(name), partial(note_inbox, self._bus, mailbox=name)
+        users = [
+            key for key, one in self._inboxes.items() if inbox and one.server.place == inbox.server.place
+        ]
+        if inbox is None or name != users[0]:
+            return await report("")
+        sent_was_read = self._sent_was_read.get(name) or self._sent_was_read.get(MAIN_MAILBOX)
+
+        def owner() -> str:
+            return only_user(self._playbooks.current, users, self._inboxes)
+
+        async def take(raw: bytes) -> None:
+            accepted = await self._intake.mail(raw, owner())
+            if self._sent and accepted.kind == "human":
+                with suppress(Unreadable):
+                    await self._intake.colleagues.arrived(accepted.case)
+
+        async def poll() -> None:
+            if self._playbooks.current.all_mailboxes.keys().isdisjoint(users):
+                raise Misconfigured(
+                    f"{inbox.server.setting} is set, but the playbook has no [mailboxes.{name}]."
+                )
+            await inbox.poll(self._bus, take)
+
+        if isinstance(inbox, Imap):
+            inbox.on_unfetched = lambda one: report_unfetched(self._bus.journal, one, owner() or name)
+        if sent_was_read:
             # Otherwise policy could answer a backlog that colleagues have dealt with.
             with suppress(TimeoutError):
                 async with asyncio.timeout(_HEAD_START):
-                    await self._sent_was_read.wait()
-        return await _follow(inbox, partial(inbox.poll, bus, self._take), partial(note_inbox, bus))
+                    await sent_was_read.wait()
+        return await _follow(inbox, poll, report)
 
-    async def follow_sent(self) -> None:
-        async def tried(_: str) -> None:
-            self._sent_was_read.set()
-
-        if sent := self._sent:
-            await _follow(sent, partial(sent.poll, self._bus, self._take_sent, headers_only=True), tried)
-
-    async def _take(self, raw: bytes) -> None:
-        accepted = await self._accept(raw)
-        if self._sent and accepted.kind == "human":
+    async def _follow_sent(self, name: str) -> None:
+        async def take(header: bytes) -> None:
             with suppress(Unreadable):
-                await self._colleagues.arrived(accepted.case)
+                await self._intake.colleagues.sent(header, name)
 
-    async def _take_sent(self, header: bytes) -> None:
-        with suppress(Unreadable):
-            await self._colleagues.sent(header)
+        async def tried(_: str) -> None:
+            self._sent_was_read[name].set()
+
+        await _follow(
+            self._sent[name], partial(self._sent[name].poll, self._bus, take, headers_only=True), tried
+        )
 
 
 async def _follow(

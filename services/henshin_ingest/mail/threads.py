@@ -2,30 +2,39 @@
 
 import asyncio
 import unicodedata
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import NamedTuple
 from weakref import WeakValueDictionary
 
 from henshin_contracts import Case, Mail, Observed, Received, Unreadable
-from henshin_contracts.events import MAIN_MAILBOX
 from henshin_contracts.identity import case_of_message_id
 from henshin_contracts.message import digest
+from henshin_contracts.playbook import MAIN_MAILBOX
 from henshin_contracts.triggers import RECALL, UNREADABLE
 from henshin_runtime.bus.connection import Bus
+from henshin_runtime.playbook.store import Playbooks
 from henshin_runtime.stores.thread_heads import ThreadHeads
 from henshin_runtime.subject_prefixes import without_prefixes
 from henshin_runtime.telemetry.tracing import event_envelope, span
 
 RECENT = timedelta(days=7)
 """Mail without threading headers joins a conversation whose last mail is no older than this."""
-
+_ANSWERED = timedelta(days=30)
 _UNANSWERED = ("working", "awaiting_approval", "escalated", "scheduled")
 _MOST_INHERITED = 50_000
 # Each mail counts as at least this many letters, which bounds the length of a chain too.
 _LEAST_SIZE = 50
 # `Received.unanswered` repeats no more than this, so that storage grows in step with a thread.
 _REPEATED_MAILS, _REPEATED_LETTERS = 3, 500
+
+
+class Place(NamedTuple):
+    """Where a mail belongs: fields of `Received`."""
+
+    thread: str
+    mailbox: str
 
 
 class Handover(NamedTuple):
@@ -45,8 +54,9 @@ def _root(mail: Mail) -> str:
     return next(iter(mail.references), "") or mail.in_reply_to
 
 
-def message_key(address: str, message_id: str) -> str:
-    return digest(address, message_id)[:32] if address and message_id else ""
+def message_key(address: str, message_id: str, mailbox: str = MAIN_MAILBOX) -> str:
+    further = () if mailbox == MAIN_MAILBOX else (mailbox,)
+    return digest(address, message_id, *further)[:32] if address and message_id else ""
 
 
 def _subject_key(mail: Mail, mailbox: str) -> str:
@@ -59,9 +69,9 @@ def _keys(received: Received, mail: Mail) -> set[str]:
     keys = {received.thread, _subject_key(mail, received.mailbox)}
     # Otherwise its Message-ID is missing, or is that of another conversation's mail.
     if received.thread != received.case:
-        keys.add(message_key(mail.reply_to, _root(mail)))
+        keys.add(message_key(mail.reply_to, _root(mail), received.mailbox))
         # A client that sends no References names only the mail before, so the next one will name this one.
-        keys.add("" if mail.references else message_key(mail.reply_to, mail.message_id))
+        keys.add("" if mail.references else message_key(mail.reply_to, mail.message_id, received.mailbox))
     return keys - {""}
 
 
@@ -79,8 +89,8 @@ def _repeated(texts: tuple[str, ...]) -> tuple[str, ...]:
 
 
 class Threads:
-    def __init__(self, bus: Bus) -> None:
-        self._journal = bus.journal
+    def __init__(self, bus: Bus, playbooks: Playbooks) -> None:
+        self._journal, self._playbooks = bus.journal, playbooks
         self.heads = ThreadHeads(bus)
         self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
@@ -88,33 +98,56 @@ class Threads:
         """Orders one address's mails within a replica. Across replicas, a tie leaves both cases open."""
         return self._turns.setdefault(address, asyncio.Lock()) if address else asyncio.Lock()
 
-    async def thread_for(self, case: str, mail: Mail, arrival: datetime, mailbox: str = MAIN_MAILBOX) -> str:
-        """A known thread, or a new one. Automatic mail can only join one."""
+    async def place(self, case: str, mail: Mail, arrival: datetime, mailboxes: Sequence[str]) -> Place:
+        """A known thread, or a new one in the first mailbox. Automatic mail can only join one."""
+        mailbox = mailboxes[0]
         if mail.kind != "human":
             if mail.notice and mail.notice.kind == RECALL:
                 # Outlook names the recalled mail only by its subject.
                 mail = mail.model_copy(update={"subject": mail.notice.text})
             joins = mail.notice or (mail.kind == "auto_reply" and _root(mail))
-            return await self.known(mail, arrival, mailbox) if joins else ""
-        if thread := await self.known(mail, arrival, mailbox):
-            return thread
-        key = message_key(mail.reply_to, _root(mail) or mail.message_id)
+            return (await self.known(mail, arrival, mailboxes) if joins else None) or Place("", mailbox)
+        if known := await self.known(mail, arrival, mailboxes):
+            return known
+        key = message_key(mail.reply_to, _root(mail) or mail.message_id, mailbox)
         if not key or _shares_id(mail, await self._latest(key)):
-            return case
-        return (await self.heads.resolve(key))[0]
+            return Place(case, mailbox)
+        thread, head = await self.heads.resolve(key)
+        return Place(thread, (head and head.moved_to) or mailbox)
 
-    async def known(self, mail: Mail, arrival: datetime, mailbox: str = MAIN_MAILBOX) -> str:
-        """By its headers, which may reach back only to our reply or to a later mail, or else by subject."""
-        earlier = None
+    async def known(self, mail: Mail, arrival: datetime, mailboxes: Sequence[str]) -> Place | None:
+        """A conversation that began in one of the mailboxes, or has been moved to one.
+
+        A new mail is looked for in the first alone. A reply also stays where it is on Cc.
+        """
+        wanted = mailboxes if _root(mail) else mailboxes[:1]
         with suppress(Unreadable):
-            if _root(mail):
-                earlier = await self._latest(message_key(mail.reply_to, _root(mail)))
-                earlier = earlier or await self._our_mail(_root(mail), mail.reply_to)
-            elif (recent := await self._latest(_subject_key(mail, mailbox))) and not _shares_id(mail, recent):
-                earlier = recent if abs(arrival - recent.arrival) <= RECENT else None
-            if earlier:
-                return (await self.heads.resolve(await self.heads.thread_of(earlier)))[0]
-        return ""
+            for mailbox in dict.fromkeys((*wanted, *self._playbooks.current.all_mailboxes)):
+                if earlier := await self._earlier(mail, arrival, mailbox):
+                    thread, head = await self.heads.resolve(await self.heads.thread_of(earlier))
+                    found = Place(thread, (head and head.moved_to) or earlier.mailbox)
+                    if mailbox in wanted or found.mailbox in wanted:
+                        return found
+        return None
+
+    async def _earlier(self, mail: Mail, arrival: datetime, mailbox: str) -> Received | None:
+        """By its headers, which may reach back only to our reply or to a later mail, or else by subject."""
+        if root := _root(mail):
+            earlier = await self._latest(message_key(mail.reply_to, root, mailbox))
+            if earlier := earlier or await self._our_mail(root, mail.reply_to):
+                return earlier if earlier.mailbox == mailbox or not case_of_message_id(root) else None
+        recent = await self._latest(_subject_key(mail, mailbox))
+        if recent is None or _shares_id(mail, recent):
+            return None
+        if not root:
+            return recent if abs(arrival - recent.arrival) <= RECENT else None
+        # The one id that it names can be what the provider made of our reply's.
+        answered = await self._journal.load(recent.case) if len(mail.references) < 2 else None
+        return (
+            recent
+            if answered and answered.state == "sent" and arrival - recent.arrival <= _ANSWERED
+            else None
+        )
 
     async def _latest(self, key: str) -> Received | None:
         head = await self.heads.bucket.get(key) if key else None

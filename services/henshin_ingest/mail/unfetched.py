@@ -8,7 +8,7 @@ from henshin_runtime.mailboxes.imap_fetch import Unfetched
 from henshin_runtime.telemetry.tracing import event_envelope, span
 
 
-async def report_unfetched(journal: Journal, unfetched: Unfetched) -> None:
+async def report_unfetched(journal: Journal, unfetched: Unfetched, mailbox: str) -> None:
     """The case has no reply address, since nobody has read what it would answer."""
     case, headers = case_id("unfetched", unfetched.key), Headers(unfetched.header)
     if await journal.read(Erased, case):
@@ -23,4 +23,4 @@ async def report_unfetched(journal: Journal, unfetched: Unfetched) -> None:
         flags=("not_fetched", "no_reply_address"),
     )
     with span("receive mail", case=case):
-        await journal.append(Received(**event_envelope(case), trigger=mail))
+        await journal.append(Received(**event_envelope(case), trigger=mail, mailbox=mailbox))

@@ -11,6 +11,7 @@ from henshin_contracts.message import digest
 from henshin_contracts.playbook import Mailbox
 from henshin_contracts.triggers import ATTACHMENTS_UNREAD, Attachment, Forward, MailKind
 from henshin_ingest.reading import parts, reports
+from henshin_ingest.reading.authentication import failed_authentication
 from henshin_ingest.reading.banners import without_banners, without_tag
 from henshin_ingest.reading.colleagues import colleague_of
 from henshin_ingest.reading.decoding import clean
@@ -20,7 +21,7 @@ from henshin_ingest.reading.kinds import kind_of
 from henshin_ingest.reading.language import language_of
 from henshin_ingest.reading.notices import notice_of
 from henshin_ingest.reading.quotes import is_forward, new_text
-from henshin_ingest.reading.senders import failed_authentication, senders_of
+from henshin_ingest.reading.senders import senders_of
 from henshin_ingest.reading.wrapped import contents_of
 
 log = logging.getLogger(__name__)
@@ -114,7 +115,7 @@ def _read(raw: bytes, original: str, mailbox: Mailbox) -> Reading:
         "reply_to_differs": human and senders.reply_to not in ("", senders.author.address),
         "forwarded": forward is not None,
         ATTACHMENTS_UNREAD: human and not all(file.is_signature for file in files),
-        "authentication_failed": failed_authentication(headers, mailbox),
+        "authentication_failed": failed_authentication(headers, mailbox.authserv_id),
     }
     mail = Mail(
         kind=kind,

@@ -40,6 +40,16 @@ def safe_address(text: str) -> str:
     return address if safe and _ADDRESS.fullmatch(address) else ""
 
 
+def people_in(value: str) -> list[Person]:
+    """Names are decoded after the split, so an encoded name cannot pose as an address."""
+    try:
+        pairs = getaddresses([_ADDRESS_AS_NAME.sub(r'\1"\2" <', value)])
+    except RecursionError:
+        return []
+    found = (Person(header_text(shown)[:200], safe_address(address)) for shown, address in pairs)
+    return [person for person in found if person.address]
+
+
 class Headers:
     def __init__(self, raw: bytes) -> None:
         end = _BLANK_LINE.search(raw, 0, _MOST_BYTES)
@@ -66,15 +76,7 @@ class Headers:
         return re.split(r"[\s;(]", self[name].lower(), maxsplit=1)[0]
 
     def people(self, *names: str) -> list[Person]:
-        """Names are decoded after the split, so an encoded name cannot pose as an address."""
-        found = []
-        for name in names:
-            try:
-                pairs = getaddresses([_ADDRESS_AS_NAME.sub(r'\1"\2" <', self[name])])
-            except RecursionError:
-                continue
-            found += [Person(header_text(shown)[:200], safe_address(address)) for shown, address in pairs]
-        return [person for person in found if person.address]
+        return [person for name in names for person in people_in(self[name])]
 
     def message_ids(self, name: str) -> list[str]:
         value = self[name]

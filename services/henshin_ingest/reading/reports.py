@@ -6,6 +6,7 @@ import re
 from contextlib import suppress
 from typing import NamedTuple
 
+from henshin_contracts.identity import case_of_message_id
 from henshin_ingest.reading.headers import Headers, safe_address
 
 _MOST_RECIPIENTS = 100
@@ -43,6 +44,10 @@ _NO_SUCH_ADDRESS = re.compile(
 _ABOUT_US = re.compile(r"sender (?:address|domain|verif)|spam|block ?list|black ?list|blocked", re.I)
 _DEAD_STATUSES = {"5.1.1", "5.1.2", "5.1.3", "5.1.6", "5.1.10"}
 _QUOTED_ID = re.compile(r"(?im)^[> \t]{0,8}(?:original-)?message-id:\s{0,20}(<[!-;=?-~]{1,500}>)")
+# Where the provider has replaced our Message-ID.
+_KEPT_ID = re.compile(
+    r"(?im)^[> \t]{0,8}x-(?:henshin|microsoft-original)-message-id:\s{0,20}(<[!-;=?-~]{1,500}>)"
+)
 _COMPLAINANT = re.compile(r"(?im)^(?:original-rcpt-to|removal-recipient):(.*)")
 
 # Its log lines and tracebacks can quote the mail.
@@ -96,6 +101,8 @@ def bounce(headers: Headers, text: str, fields: str, returned: str, raw: bytes) 
 def _about(headers: Headers, quoted: str) -> tuple[str, ...]:
     """Never the returned mail's References: those name earlier mail, which did arrive."""
     ids = _QUOTED_ID.findall(quoted)[:1]
+    if not any(map(case_of_message_id, ids)):
+        ids = _KEPT_ID.findall(quoted)[:1] or ids
     return tuple(ids or headers.message_ids("in-reply-to")[:1] or headers.message_ids("references")[-1:])
 
 

@@ -49,16 +49,3 @@ def _through_our_group(headers: Headers, mailbox: Mailbox) -> bool:
     names = " ".join(headers[name] for name in ("list-id", "list-post", "mailing-list", "x-beenthere"))
     tokens = set(re.split(r"[\s<>;:,?]+", names.lower()))
     return any({own, own.replace("@", ".")} & tokens for own in (mailbox.address, *mailbox.aliases))
-
-
-def failed_authentication(headers: Headers, mailbox: Mailbox) -> bool:
-    """Anyone can write this header. Only the configured receiver's counts, and a pass clears no failure."""
-    for value in headers.all("authentication-results") if mailbox.authserv_id else ():
-        receiver, *checks = re.sub(r'\([^()]*\)|"[^"]*"', "", value).lower().split(";")
-        if receiver.split()[:1] != [mailbox.authserv_id.lower()]:
-            continue
-        results = {"=".join(re.findall(r"\w+", check)[:2]) for check in checks}
-        passed = results & {"dmarc=pass", "dkim=pass", "spf=pass"}
-        if "dmarc=fail" in results or (results & {"spf=fail", "spf=softfail", "dkim=fail"} and not passed):
-            return True
-    return False

@@ -4,12 +4,14 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from typing import Protocol
 
+from henshin_contracts.playbook import MAIN_MAILBOX
 from henshin_runtime.bus.connection import Bus
 from henshin_runtime.errors import Misconfigured
 from henshin_runtime.mailboxes.imap import Imap
 from henshin_runtime.mailboxes.mailpit_search import SearchableMailpit
 from henshin_runtime.mailboxes.oauth import Tokens
-from henshin_runtime.mailboxes.servers import read_server
+from henshin_runtime.mailboxes.server_settings import setting_name, with_own_server
+from henshin_runtime.mailboxes.servers import Server, read_server
 from henshin_runtime.settings import Environment, Settings
 
 _SCHEMES = ("imaps", "imap+starttls", "imap", "mailpit+http", "mailpit+https")
@@ -18,14 +20,16 @@ _SCHEMES = ("imaps", "imap+starttls", "imap", "mailpit+http", "mailpit+https")
 class Folder(Protocol):
     """Where the server fails, a method raises `Refused` with the cause and what to do."""
 
+    server: Server
+
     async def poll(self, bus: Bus, take: Callable[[bytes], Awaitable[object]]) -> None:
         """Hands each new mail to `take`, oldest first. The cursor moves only past mail that was taken."""
 
     async def wait(self) -> None:
         """Returns when there may be new mail."""
 
-    async def find(self, message_id: str) -> bytes | None:
-        """The mail with exactly this Message-ID."""
+    async def find(self, message_id: str, recipient: str = "") -> bytes | None:
+        """The mail with exactly this Message-ID, or that had it before a provider replaced it."""
 
     async def own_mail(self, case: str, mail_id: str, recipient: str) -> list[bytes]:
         """The headers, at least, of what Henshin sent in a case or in a mail's thread. It may give more."""
@@ -36,12 +40,24 @@ class Folder(Protocol):
     async def close(self) -> None: ...
 
 
-def inbox_folder(environment: Environment) -> Folder | None:
-    return _folder(environment, "HENSHIN_INBOX_URL", "since", default="INBOX")
+def inbox_folder(environment: Environment, mailbox: str = MAIN_MAILBOX) -> Folder | None:
+    """None where the mailbox has none of its own."""
+    return _folder(environment, setting_name("INBOX", mailbox), "since", default="INBOX")
 
 
-def sent_folder(environment: Environment) -> Folder | None:
-    return _folder(environment, "HENSHIN_SENT_URL", "copy", default="")
+def sent_folder(environment: Environment, mailbox: str = MAIN_MAILBOX) -> Folder | None:
+    """None where the mailbox has none of its own."""
+    return _folder(environment, setting_name("SENT", mailbox), "copy", default="")
+
+
+def inbox_folders(environment: Environment) -> dict[str, Folder]:
+    found = {name: inbox_folder(environment, name) for name in with_own_server(environment, "INBOX")}
+    return {name: folder for name, folder in found.items() if folder}
+
+
+def sent_folders(environment: Environment) -> dict[str, Folder]:
+    found = {name: sent_folder(environment, name) for name in with_own_server(environment, "SENT")}
+    return {name: folder for name, folder in found.items() if folder}
 
 
 def _folder(environment: Environment, setting: str, option: str, *, default: str) -> Folder | None:

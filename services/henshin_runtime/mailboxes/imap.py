@@ -7,6 +7,7 @@ from datetime import date, datetime, timedelta
 from email.parser import BytesHeaderParser
 from functools import partial
 
+from henshin_contracts.identity import case_of_message_id
 from henshin_contracts.message import digest
 from henshin_runtime.bus.buckets import Bucket
 from henshin_runtime.bus.connection import Bus
@@ -16,6 +17,7 @@ from henshin_runtime.mailboxes.imap_cursor import Cursor, advanced_cursor, start
 from henshin_runtime.mailboxes.imap_fetch import Batch, Unfetched, contents, fetch_batch
 from henshin_runtime.mailboxes.imap_session import Client, Session
 from henshin_runtime.mailboxes.oauth import Tokens
+from henshin_runtime.mailboxes.own_id import OWN_ID_HEADERS
 from henshin_runtime.mailboxes.servers import Server
 from henshin_runtime.telemetry.logs import log
 
@@ -146,7 +148,7 @@ class Imap:
         if not await self._session.run(partial(self._idle, timings().imap_idle)):
             await asyncio.sleep(timings().imap_poll)
 
-    async def find(self, message_id: str) -> bytes | None:
+    async def find(self, message_id: str, recipient: str = "") -> bytes | None:
         def work(client: Client) -> bytes | None:
             uid = self._search(client, message_id)
             return contents(client, [uid], "BODY.PEEK[]").get(uid) if uid else None
@@ -156,7 +158,9 @@ class Imap:
     async def own_mail(self, case: str, mail_id: str, recipient: str) -> list[bytes]:
         def work(client: Client) -> list[bytes]:
             self._open(client)
-            uids = set(client.search(["HEADER", "Message-ID", f"henshin.{case}."]))
+            uids = {
+                uid for name in OWN_ID_HEADERS for uid in client.search(["HEADER", name, f"henshin.{case}."])
+            }
             # Some providers match only whole ids. Our headers carry none outside printable ASCII.
             if mail_id and mail_id.isascii() and mail_id.isprintable():
                 uids.update(client.search(["HEADER", "References", mail_id]))
@@ -215,11 +219,13 @@ class Imap:
 
     def _search(self, client: Client, message_id: str) -> int | None:
         self._open(client)
-        # The search matches substrings, in any letter case.
-        uids = client.search(["HEADER", "Message-ID", message_id], None if message_id.isascii() else "UTF-8")
-        for uid, header in contents(client, uids, "BODY.PEEK[HEADER]").items():
-            if str(BytesHeaderParser().parsebytes(header)["Message-ID"]).strip() == message_id:
-                return uid
+        charset = None if message_id.isascii() else "UTF-8"
+        for name in OWN_ID_HEADERS if case_of_message_id(message_id) else OWN_ID_HEADERS[:1]:
+            # The search matches substrings, in any letter case.
+            uids = client.search(["HEADER", name, message_id], charset)
+            for uid, header in contents(client, uids, "BODY.PEEK[HEADER]").items():
+                if str(BytesHeaderParser().parsebytes(header)[name]).strip() == message_id:
+                    return uid
         return None
 
     def _idle(self, seconds: float, client: Client) -> bool:

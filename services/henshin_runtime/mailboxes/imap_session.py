@@ -62,9 +62,18 @@ class Session:
         if isinstance(error, LoginError):
             self._tokens.forget()
             return Refused("mailbox_login", server.login_refused(str(error)))
+        if "authenticated but not connected" in str(error).lower():
+            reason = (
+                f"{server.address} accepts the sign-in, but does not open the mailbox. In Microsoft 365, "
+                "IMAP must be on for it, and the person who signed in needs full access to the user in "
+                f"{server.setting}."
+            )
+            return Refused("mailbox_login", reason)
         if isinstance(error, OSError | imaplib.IMAP4.abort):
             return Refused("mailbox_down", server.unreachable(error))
-        if isinstance(error, CapabilityError) or str(error).startswith(("select", "examine", "append")):
+        if isinstance(error, CapabilityError) or str(error).lower().startswith(
+            ("select", "examine", "append")
+        ):
             said = server.quote(str(error))
         else:
             # Other errors can quote a mail.

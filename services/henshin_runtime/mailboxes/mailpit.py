@@ -23,7 +23,7 @@ class MailpitCursor(Message):
 
 class Mailpit:
     def __init__(self, server: Server) -> None:
-        self._server = server
+        self.server = server
         base = f"{server.scheme.removeprefix('mailpit+')}://{server.address}/{server.path}".rstrip("/")
         self._http = httpx.AsyncClient(
             base_url=f"{base}/api/v1",
@@ -41,7 +41,7 @@ class Mailpit:
 
     async def check(self) -> str:
         await self._list("/messages", limit=1)
-        return f"Mailpit on {self._server.address}"
+        return f"Mailpit on {self.server.address}"
 
     async def wait(self) -> None:
         await asyncio.sleep(0.5)
@@ -98,7 +98,7 @@ class Mailpit:
         try:
             return list(response.json()["messages"])
         except (ValueError, KeyError, TypeError):
-            reason = f"{self._server.address} is not Mailpit's API. Check {self._server.setting}."
+            reason = f"{self.server.address} is not Mailpit's API. Check {self.server.setting}."
             raise Refused("mailbox_refused", reason) from None
 
     async def _get(self, path: str, **query: Any) -> httpx.Response:
@@ -107,8 +107,8 @@ class Mailpit:
             # A mail may be deleted between the list and the fetch.
             return response if response.status_code == 404 and not query else response.raise_for_status()
         except httpx.HTTPStatusError as error:
-            server, status = self._server, error.response.status_code
+            server, status = self.server, error.response.status_code
             reason = f"{server.address} answered with HTTP {status}. Check {server.setting}."
             raise Refused("mailbox_refused", reason) from None
         except httpx.HTTPError as error:
-            raise Refused("mailbox_down", self._server.unreachable(error)) from None
+            raise Refused("mailbox_down", self.server.unreachable(error)) from None

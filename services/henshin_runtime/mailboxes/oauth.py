@@ -7,6 +7,7 @@ import asyncio
 import base64
 import hashlib
 import os
+import re
 import secrets
 import tempfile
 from contextlib import suppress
@@ -18,13 +19,18 @@ import httpx
 from pydantic import Field, ValidationError
 
 from henshin_contracts.message import Message
+from henshin_contracts.playbook import MAIN_MAILBOX
 from henshin_runtime.clock import timings, unix_time
 from henshin_runtime.errors import Misconfigured, Refused
+from henshin_runtime.mailboxes.server_settings import mailbox_in
 from henshin_runtime.telemetry.logs import log
 
-GRANT = "keys/mailbox/oauth.json"
 # Nothing listens there. The person copies the address from the browser, which may be on another machine.
 _REDIRECT = "http://localhost:8399"
+
+
+def grant_file(data: Path, mailbox: str = MAIN_MAILBOX) -> Path:
+    return data / "keys/mailbox" / ("oauth.json" if mailbox == MAIN_MAILBOX else f"oauth-{mailbox}.json")
 
 
 class Provider(NamedTuple):
@@ -57,8 +63,7 @@ class Grant(Message):
     client_secret: str = Field(default="", repr=False)
     refresh_token: str = Field(default="", repr=False)
 
-    def save(self, data: Path) -> None:
-        path = data / GRANT
+    def save(self, path: Path) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
         # Readable by its owner alone, and never seen half written.
         descriptor, temporary = tempfile.mkstemp(dir=path.parent)
@@ -114,6 +119,8 @@ class Authorization:
         answer = dict(parse_qsl(redirected_to.strip().partition("?")[2].partition("#")[0]))
         if "error" in answer:
             said = answer.get("error_description", answer["error"])
+            if answer["error"] == "consent_required" or re.search("AADSTS(65001|9009[45])", said):
+                said += " An administrator must grant the app consent for your organization."
             raise Refused("oauth_refused", f"The sign-in was refused: {said}")
         if answer.get("state") != self._state or "code" not in answer:
             raise Refused(
@@ -140,6 +147,12 @@ class Tokens:
         self._good_until = 0.0
         self._renewing = asyncio.Lock()
 
+    @property
+    def _file(self) -> Path:
+        """A shared mailbox has no sign-in of its own, and is opened with the main one's."""
+        own, main = grant_file(self._data, mailbox_in(self._setting)), grant_file(self._data)
+        return own if own.exists() or not main.exists() else main
+
     async def current(self) -> str:
         async with self._renewing:
             if unix_time() >= self._good_until:
@@ -159,16 +172,16 @@ class Tokens:
         # A sign-in that a person made meanwhile is not overwritten.
         if renewed and renewed != grant.refresh_token and self._read() == grant:
             try:
-                grant.model_copy(update={"refresh_token": renewed}).save(self._data)
+                grant.model_copy(update={"refresh_token": renewed}).save(self._file)
             except OSError:
-                log.warning("%s cannot be written, so the mailbox sign-in will expire", self._data / GRANT)
+                log.warning("%s cannot be written, so the mailbox sign-in will expire", self._file)
 
     def _read(self) -> Grant:
         """Each time, so that a new sign-in needs no restart."""
         try:
-            return Grant.model_validate_json((self._data / GRANT).read_bytes())
+            return Grant.model_validate_json(self._file.read_bytes())
         except (OSError, ValidationError):
             raise Misconfigured(
-                f"{self._setting} has no password, and there is no readable sign-in at {self._data / GRANT}. "
+                f"{self._setting} has no password, and there is no readable sign-in at {self._file}. "
                 "Add the password, or run `henshin mailbox-login`."
             ) from None

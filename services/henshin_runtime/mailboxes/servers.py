@@ -1,5 +1,6 @@
 """A mail server as a setting's URL names it. No error here repeats the URL, which may hold a password."""
 
+import re
 import ssl
 from collections.abc import Collection
 from dataclasses import dataclass, field
@@ -7,7 +8,9 @@ from functools import cached_property
 from pathlib import Path
 from urllib.parse import parse_qsl, unquote, urlsplit
 
+from henshin_contracts.playbook import MAIN_MAILBOX
 from henshin_runtime.errors import Misconfigured
+from henshin_runtime.mailboxes.server_settings import mailbox_in
 from henshin_runtime.settings import Environment, SettingsGroup
 
 _PORTS = {
@@ -42,6 +45,11 @@ class Server:
     @property
     def address(self) -> str:
         return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+
+    @property
+    def place(self) -> tuple[str, int, str, str]:
+        """The same for two settings that name one account's folder."""
+        return self.host, self.port, self.user.lower(), self.path.lower().removesuffix("inbox")
 
     @property
     def tls_at_once(self) -> bool:
@@ -81,11 +89,17 @@ class Server:
         )
 
     def login_refused(self, said: str) -> str:
+        own = f" --mailbox {name}" if (name := mailbox_in(self.setting)) != MAIN_MAILBOX else ""
         advice = (
             f"Check the user and password in {self.setting}."
             if self.password or not self.user
-            else f"Check the user in {self.setting}, and run `henshin mailbox-login` again."
+            else f"Check the user in {self.setting}, and run `henshin mailbox-login{own}` again."
         )
+        if re.search(r"5\.7\.139|SmtpClientAuthentication|security defaults", said, re.IGNORECASE):
+            advice = (
+                "Microsoft 365 allows no SMTP sign-in while the tenant's security defaults are on, or "
+                "Authenticated SMTP is off for the mailbox. An administrator can change both."
+            )
         return f"{self.address} refused the login ({self.quote(said)}). {advice}"
 
     def quote(self, said: str) -> str:

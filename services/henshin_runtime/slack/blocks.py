@@ -40,7 +40,8 @@ def escape(text: str) -> str:
 
 
 def section(text: Block) -> Block:
-    return {"type": "section", "text": text}
+    """Never folded behind "see more", since a person approves what they can read."""
+    return {"type": "section", "text": text, "expand": True}
 
 
 def context(*elements: Block) -> Block:

@@ -1,6 +1,7 @@
 """Slack's Web API. An outage, a rate limit or a fault of set-up raises `Later`, so nothing is parked."""
 
 import time
+from collections.abc import Iterable
 from typing import Any, Self
 
 from pydantic import Field, model_validator
@@ -13,6 +14,7 @@ from henshin_runtime.telemetry.logs import log
 TIMEOUT = 10
 
 _PASSING = {"internal_error", "fatal_error", "service_unavailable", "request_timeout"}
+_MIGRATING = "The workspace is moving into an Enterprise organization. Posts resume when that is done."
 _BAD_TOKEN = "Copy the token from the app's settings again."
 _REMEDIES = {
     "invalid_auth": _BAD_TOKEN,
@@ -24,6 +26,9 @@ _REMEDIES = {
     "channel_not_found": "Check HENSHIN_SLACK_CHANNEL, and invite the app to the channel.",
     "not_in_channel": "Invite the app to the channel with /invite.",
     "is_archived": "The channel is archived. Change HENSHIN_SLACK_CHANNEL.",
+    "restricted_action": "A setting of the workspace or channel keeps the app from posting. Ask an admin.",
+    "team_added_to_org": _MIGRATING,
+    "org_login_required": _MIGRATING,
 }
 
 
@@ -77,9 +82,9 @@ class Slack:
         )
         self._resting: dict[str, tuple[float, int, str]] = {}
 
-    def ready_for(self, method: str) -> None:
+    def ready_for(self, method: str, channel: str) -> None:
         """After a failure, a method rests: a backlog then costs Slack one call, not one for each message."""
-        until, _, reason = self._resting.get(method, (0, 0, ""))
+        until, _, reason = self._resting.get(self._key(method, channel), (0, 0, ""))
         if until > time.monotonic():
             raise SlackUnavailable(until - time.monotonic(), reason)
 
@@ -88,16 +93,22 @@ class Slack:
         import aiohttp
         from slack_sdk.errors import SlackApiError, SlackRequestError
 
-        self.ready_for(method)
+        channel = arguments.get("channel") or self.channel
+        key = self._key(method, channel)
+        self.ready_for(method, channel)
         try:
             data: dict[str, Any] = (await getattr(self.client, method)(**arguments)).data
         except SlackApiError as error:
-            raise self._failure(method, error.response) from None
+            raise self._failure(key, error.response) from None
         except (aiohttp.ClientError, SlackRequestError, TimeoutError) as error:
             reached = not isinstance(error, aiohttp.ClientConnectorError)
-            raise self._rest(method, f"Slack did not answer ({type(error).__name__}).", reached) from None
-        self._resting.pop(method, None)
+            raise self._rest(key, f"Slack did not answer ({type(error).__name__}).", reached) from None
+        self._resting.pop(key, None)
         return data
+
+    def _key(self, method: str, channel: str) -> str:
+        """One channel's fault must not hold up the cards of another."""
+        return method if channel == self.channel else f"{method} in {channel}"
 
     def _failure(self, method: str, response: Any) -> Exception:
         # For a body that is not JSON, the SDK hands over aiohttp's response in place of its own.
@@ -108,8 +119,8 @@ class Slack:
             seconds, reason = int(wait) if wait.isdecimal() else 30, "Slack asks to slow down."
             self._rest(method, reason, False, seconds)
             return RateLimited(seconds, reason)
-        if code in _REMEDIES:
-            return self._rest(method, f"Slack answered {code}. {_REMEDIES[code]}", False)
+        if remedy := _REMEDIES.get("restricted_action" if code.startswith("restricted_action") else code):
+            return self._rest(method, f"Slack answered {code}. {remedy}", False)
         if status != 200 or not code or code in _PASSING:
             return self._rest(method, f"Slack failed ({code or status}).", True)
         return Refused(code, f"Slack refused {method.replace('_', '.')}: {code}.")
@@ -123,7 +134,7 @@ class Slack:
         return SlackUnavailable(seconds, reason, doubtful=doubtful)
 
 
-async def check_slack(environment: Environment) -> str | None:
+async def check_slack(environment: Environment, channels: Iterable[str] = ()) -> str | None:
     """None without Slack, else a line on what works. Raises `Refused` with the remedy. Posts nothing."""
     settings = SlackSettings.read(environment)
     if not settings.bot_token:
@@ -140,5 +151,7 @@ async def check_slack(environment: Environment) -> str | None:
 
     who = await attempt("SLACK_BOT_TOKEN", "auth_test")
     await attempt("HENSHIN_SLACK_CHANNEL", "conversations_history", channel=slack.channel, limit=1)
+    for channel in channels:
+        await attempt(f"slack_channel {channel}", "conversations_history", channel=channel, limit=1)
     await attempt("SLACK_APP_TOKEN", "apps_connections_open", app_token=settings.app_token)
     return f"Signed in to {who['team']} as {who['user']}, and a member of {slack.channel}."

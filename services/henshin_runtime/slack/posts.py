@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from opentelemetry.trace import SpanKind
 
-from henshin_contracts import Erased, Notified
+from henshin_contracts import Erased, Notified, Playbook
 from henshin_contracts.message import Message, digest
 from henshin_runtime.bus.connection import Bus
 from henshin_runtime.bus.jetstream import BusError
@@ -78,6 +78,11 @@ class Posts:
         self._journal = bus.journal
         self._claims = bus.bucket("counters", Claim)
         self._turns = bus.bucket("counters", NextPostAt)
+
+    def home_of(self, playbook: Playbook, mailbox: str) -> Place:
+        """The channel of a mailbox's cards."""
+        own = playbook.mailboxes.get(mailbox)
+        return Place(own.slack_channel) if own and own.slack_channel else self.home
 
     async def post(self, case: str, what: str, place: Place, post: Post) -> Notified | None:
         """None only for a case that is erased."""
@@ -177,7 +182,7 @@ class Posts:
         if not send and not doubt:
             return None
         if send:
-            self.slack.ready_for("chat_postMessage")
+            self.slack.ready_for("chat_postMessage", place.channel)
             await self._wait_for_turn(place.channel)
         now, lease, settling = unix_time(), timings().slack_post_lease, timings().slack_settling
         claim = Claim(

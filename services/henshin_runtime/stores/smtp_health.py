@@ -1,4 +1,4 @@
-"""Whether the SMTP server takes mail. The executor writes it; anybody may look, and ask for a try now."""
+"""Whether a mailbox's SMTP server takes its mail. The executor writes it; anybody may ask for a try now."""
 
 import asyncio
 from collections.abc import Sequence
@@ -8,9 +8,14 @@ from pydantic import AwareDatetime
 
 from henshin_contracts import Settled
 from henshin_contracts.message import Message
+from henshin_contracts.playbook import MAIN_MAILBOX
 from henshin_runtime.bus.connection import Bus
 from henshin_runtime.clock import timings, utc_now
+from henshin_runtime.stores.mailbox_keys import key_for
 from henshin_runtime.stores.send_controls import StopSwitch
+
+ACCOUNT_FAULTS = ("smtp_quota", "smtp_account")
+"""The server refuses the sending account, whoever the recipient is."""
 
 # Past its time by this much, an outage has no mail that waits for it, and nothing says that it lasts.
 _ABANDONED = timedelta(minutes=2)
@@ -44,7 +49,8 @@ def backoff(tries: int, steps: Sequence[float]) -> timedelta:
 
 
 class SmtpHealth:
-    def __init__(self, bus: Bus) -> None:
+    def __init__(self, bus: Bus, mailbox: str = MAIN_MAILBOX) -> None:
+        self._key = key_for("smtp", mailbox)
         self._journal = bus.journal
         self._health = bus.bucket("cursors", _Health)
         self._requests = bus.bucket("controls", _TryNow)
@@ -52,7 +58,7 @@ class SmtpHealth:
 
     async def outage(self) -> SmtpOutage | None:
         """None while the server works, as far as is known."""
-        return _lasting(await self._health.get("smtp"), utc_now())
+        return _lasting(await self._health.get(self._key), utc_now())
 
     async def reason(self, outage: SmtpOutage) -> str:
         """What the last try ended with, as a stored reason. Empty once that case is erased."""
@@ -72,7 +78,7 @@ class SmtpHealth:
 
     async def news_since(self, moment: datetime) -> bool:
         """Whether the server has come back since then, or somebody has asked for a try."""
-        health = await self._health.get("smtp")
+        health = await self._health.get(self._key)
         times = (health.recovered_at if health else None, *await self._request_times())
         return any(at and moment < at <= utc_now() for at in times)
 
@@ -82,10 +88,13 @@ class SmtpHealth:
 
     async def note_failure(self, code: str, case: str, attempt: int) -> datetime:
         """Returns when to try again. Failures before that time do not lengthen the wait."""
-        requests, now, steps = await self.requests(), utc_now(), timings().send_backoff
+        requests, now = await self.requests(), utc_now()
+        steps = timings().account_backoff if code in ACCOUNT_FAULTS else timings().send_backoff
 
         def rule(health: _Health | None) -> _Health:
             old = _lasting(health, now)
+            # A refusal of the account is news, also after another kind of fault.
+            old = None if old and code in ACCOUNT_FAULTS and old.code not in ACCOUNT_FAULTS else old
             early = old if old and now < old.retry_at else None
             tries = (old.tries if old else 0) + (early is None)
             outage = SmtpOutage(
@@ -100,15 +109,18 @@ class SmtpHealth:
             )
             return _Health(outage=outage, recovered_at=health.recovered_at if health else None)
 
-        noted = await self._health.change("smtp", rule)
+        noted = await self._health.change(self._key, rule)
         assert noted and noted.outage
         return noted.outage.retry_at
 
-    async def note_answer(self) -> None:
-        """The server has taken a mail or refused one for good, so it works."""
-        await self._health.change(
-            "smtp", lambda old: _Health(recovered_at=utc_now()) if old and old.outage else None
-        )
+    async def note_answer(self, took_mail: bool) -> None:
+        """The server works. That it takes this account's mail again shows only when it does."""
+
+        def rule(old: _Health | None) -> _Health | None:
+            over = old and old.outage and (took_mail or old.outage.code not in ACCOUNT_FAULTS)
+            return _Health(recovered_at=utc_now()) if over else None
+
+        await self._health.change(self._key, rule)
 
 
 def _lasting(health: _Health | None, now: datetime) -> SmtpOutage | None:
@@ -116,11 +128,11 @@ def _lasting(health: _Health | None, now: datetime) -> SmtpOutage | None:
     return outage if outage and now < outage.retry_at + _ABANDONED else None
 
 
-async def next_try(bus: Bus, deferred: Settled) -> datetime | None:
+async def next_try(bus: Bus, deferred: Settled, mailbox: str) -> datetime | None:
     """When a held mail is tried next. Where many wait for one thing, only the first learn each new time."""
     now = utc_now()
     if deferred.code == "capped":
         return now.replace(minute=0, second=0, microsecond=0) + timedelta(hours=1)
-    outage = await SmtpHealth(bus).outage() if deferred.code.startswith("smtp_") else None
+    outage = await SmtpHealth(bus, mailbox).outage() if deferred.code.startswith("smtp_") else None
     at = outage.retry_at if outage else deferred.retry_at
     return at if at and at > now and deferred.code != "paused" else None

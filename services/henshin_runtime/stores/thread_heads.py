@@ -28,6 +28,8 @@ class Head(Message):
     """The key of the latest `replied` event."""
     replied_at: AwareDatetime | None = None
     merged_into: str = ""
+    moved_to: str = ""
+    """The mailbox to which a person has moved the conversation."""
 
 
 class ThreadHeads:
@@ -83,6 +85,9 @@ class ThreadHeads:
             return head.model_copy(update={"reply": key, "replied_at": at})
 
         await self.bucket.change(thread, later)
+
+    async def move(self, thread: str, mailbox: str) -> None:
+        await self.bucket.change(thread, lambda head: head and head.model_copy(update={"moved_to": mailbox}))
 
     async def merge(self, source: str, target: str) -> None:
         head = await self.bucket.get(source)

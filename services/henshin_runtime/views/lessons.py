@@ -106,7 +106,7 @@ class Lessons:
     schema = """
     CREATE TABLE lessons (
         case_id TEXT PRIMARY KEY, at REAL, by TEXT, decider TEXT, proposed TEXT, action TEXT, basis TEXT,
-        corrected INTEGER, subject TEXT, text TEXT, reply TEXT);
+        corrected INTEGER, subject TEXT, text TEXT, reply TEXT, mailbox TEXT);
     CREATE INDEX lessons_by_age ON lessons (at);
     CREATE INDEX lessons_corrected ON lessons (at) WHERE corrected;
     """
@@ -127,7 +127,7 @@ class Lessons:
             return
         text = "\n".join((*received.unanswered, mail.text)).strip() or mail.subject
         db.execute(
-            "INSERT INTO lessons VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            "INSERT INTO lessons VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             (
                 case.id,
                 wanted.at.timestamp(),
@@ -140,5 +140,6 @@ class Lessons:
                 mail.subject[:200],
                 text[: self._kept_text],
                 wanted.reply[: self._kept_text],
+                case.mailbox,
             ),
         )

@@ -8,6 +8,7 @@ import math
 import sqlite3
 import statistics
 from datetime import UTC, date, datetime, time, timedelta
+from functools import cache
 from zoneinfo import ZoneInfo
 
 from henshin_contracts import (
@@ -29,6 +30,7 @@ from henshin_contracts import (
 from henshin_contracts.message import Message
 from henshin_runtime.playbook.reply_target import reply_due
 from henshin_runtime.views.answers import answered_by
+from henshin_runtime.views.mailboxes import Mailboxes, among
 
 _COLUMNS = {
     "approved": "unchanged",
@@ -107,7 +109,7 @@ def _verdicts(case: Case) -> list[tuple[int, str, str]]:
     for reviewed in case.all(Reviewed):
         outcome = outcomes.get(reviewed.round)
         column = "by_policy" if reviewed.by.startswith("policy:") else _COLUMNS.get(reviewed.verdict)
-        if column and isinstance(outcome, Command | Manifest | NoReply):
+        if column and not reviewed.readdresses and isinstance(outcome, Command | Manifest | NoReply):
             counted.append(
                 (reviewed.round, NO_REPLY if isinstance(outcome, NoReply) else outcome.action, column)
             )
@@ -118,10 +120,10 @@ class Statistics:
     schema = """
     CREATE TABLE figures (
         case_id TEXT PRIMARY KEY, at REAL, escalated INTEGER, reply_seconds REAL, tokens INTEGER,
-        cost REAL, unpriced INTEGER, waiting_since REAL, answered_by TEXT) WITHOUT ROWID;
-    CREATE INDEX figures_by_time ON figures (at, escalated, reply_seconds, tokens, cost, unpriced);
+        cost REAL, unpriced INTEGER, waiting_since REAL, answered_by TEXT, mailbox TEXT) WITHOUT ROWID;
+    CREATE INDEX figures_by_time ON figures (at, escalated, reply_seconds, tokens, cost, unpriced, mailbox);
     CREATE TABLE figure_verdicts (
-        case_id TEXT, round INTEGER, at REAL, action TEXT, verdict TEXT,
+        case_id TEXT, round INTEGER, at REAL, action TEXT, verdict TEXT, mailbox TEXT,
         PRIMARY KEY (case_id, round)) WITHOUT ROWID;
     """
 
@@ -138,7 +140,7 @@ class Statistics:
         since = min(at, db.execute(query, (case.id, received.supersedes)).fetchone()[0] or at)
         usages = [decided.deliberation.usage for decided in case.all(Decided)]
         db.execute(
-            "INSERT OR REPLACE INTO figures VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            "INSERT OR REPLACE INTO figures VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             (
                 case.id,
                 at,
@@ -149,16 +151,18 @@ class Statistics:
                 any(usage.requests and usage.cost_usd is None for usage in usages),
                 since,
                 _person(answered_by(case)) if replied else None,
+                case.mailbox,
             ),
         )
         db.executemany(
-            "INSERT OR IGNORE INTO figure_verdicts VALUES (?, ?, ?, ?, ?)",
-            [(case.id, round, at, action, verdict) for round, action, verdict in _verdicts(case)],
+            "INSERT OR REPLACE INTO figure_verdicts VALUES (?, ?, ?, ?, ?, ?)",
+            [(case.id, round, at, *counted, case.mailbox) for round, *counted in _verdicts(case)],
         )
 
 
-def figures(db: sqlite3.Connection, start: datetime, end: datetime) -> Figures:
-    period, bounds = "FROM figures WHERE at >= ? AND at < ?", (start.timestamp(), end.timestamp())
+def figures(db: sqlite3.Connection, start: datetime, end: datetime, mailboxes: Mailboxes = None) -> Figures:
+    period = f"FROM figures WHERE at >= ? AND at < ? AND {among(mailboxes)}"
+    bounds = (start.timestamp(), end.timestamp())
     cases, escalated, tokens, cost, unpriced = db.execute(
         f"SELECT count(*), total(escalated), total(tokens), total(cost), total(unpriced) {period}", bounds
     ).fetchone()
@@ -181,11 +185,14 @@ def figures(db: sqlite3.Connection, start: datetime, end: datetime) -> Figures:
     )
 
 
-def by_action(db: sqlite3.Connection, start: datetime, end: datetime) -> tuple[ActionFigures, ...]:
+def by_action(
+    db: sqlite3.Connection, start: datetime, end: datetime, mailboxes: Mailboxes = None
+) -> tuple[ActionFigures, ...]:
     """The busiest action first."""
     tallies: dict[str, dict[str, int]] = {}
     for action, verdict, count in db.execute(
-        "SELECT action, verdict, count(*) FROM figure_verdicts WHERE at >= ? AND at < ? GROUP BY 1, 2",
+        f"""SELECT action, verdict, count(*) FROM figure_verdicts
+            WHERE at >= ? AND at < ? AND {among(mailboxes)} GROUP BY 1, 2""",
         (start.timestamp(), end.timestamp()),
     ):
         tallies.setdefault(action, {})[verdict] = count
@@ -194,37 +201,42 @@ def by_action(db: sqlite3.Connection, start: datetime, end: datetime) -> tuple[A
 
 
 def by_person(
-    db: sqlite3.Connection, playbook: Playbook, start: datetime, end: datetime
+    db: sqlite3.Connection, playbook: Playbook, start: datetime, end: datetime, mailboxes: Mailboxes = None
 ) -> list[PersonFigures]:
     """The busiest first. The target is today's, also for earlier answers."""
-    answers: dict[str, list[tuple[float, float]]] = {}
-    for person, since, seconds in db.execute(
-        """SELECT answered_by, waiting_since, reply_seconds FROM figures
-           WHERE at >= ? AND at < ? AND answered_by IS NOT NULL""",
+    answers: dict[str, list[tuple[Playbook, float, float]]] = {}
+    at = cache(playbook.at)
+    for person, mailbox, since, seconds in db.execute(
+        f"""SELECT answered_by, mailbox, waiting_since, reply_seconds FROM figures
+            WHERE at >= ? AND at < ? AND answered_by IS NOT NULL AND {among(mailboxes)}""",
         (start.timestamp(), end.timestamp()),
     ):
-        answers.setdefault(person, []).append((since, seconds))
+        answers.setdefault(person, []).append((at(mailbox), since, seconds))
     has_target = playbook.limits.reply_hours is not None
     people = (
         PersonFigures(
             person=person,
             answered=len(waits),
-            within_target=sum(bool(within_target(playbook, *one)) for one in waits) if has_target else None,
-            median_reply_seconds=statistics.median(seconds for _, seconds in waits),
+            within_target=sum(bool(within_target(*one)) for one in waits) if has_target else None,
+            median_reply_seconds=statistics.median(seconds for *_, seconds in waits),
         )
         for person, waits in answers.items()
     )
     return sorted(people, key=lambda one: -one.answered)
 
 
-def denials(db: sqlite3.Connection, start: datetime, end: datetime, limit: int) -> list[tuple[str, int, str]]:
+def denials(
+    db: sqlite3.Connection, start: datetime, end: datetime, limit: int, mailboxes: Mailboxes = None
+) -> list[tuple[str, int, str]]:
     """Case, round and action of the latest."""
-    query = """SELECT case_id, round, action FROM figure_verdicts
-               WHERE verdict = 'denied' AND at >= ? AND at < ? ORDER BY at DESC LIMIT ?"""
+    query = f"""SELECT case_id, round, action FROM figure_verdicts WHERE {among(mailboxes)}
+                AND verdict = 'denied' AND at >= ? AND at < ? ORDER BY at DESC LIMIT ?"""
     return list(map(tuple, db.execute(query, (start.timestamp(), end.timestamp(), limit))))
 
 
-def report(db: sqlite3.Connection, first: date, last: date, timezone: str) -> Report:
+def report(
+    db: sqlite3.Connection, first: date, last: date, timezone: str, mailboxes: Mailboxes = None
+) -> Report:
     """Both days are included."""
 
     def span(first: date, last: date) -> tuple[datetime, datetime]:
@@ -233,7 +245,7 @@ def report(db: sqlite3.Connection, first: date, last: date, timezone: str) -> Re
 
     days = (first + timedelta(days=n) for n in range((last - first).days + 1))
     return Report(
-        total=figures(db, *span(first, last)),
-        days={day: figures(db, *span(day, day)) for day in days},
-        actions=by_action(db, *span(first, last)),
+        total=figures(db, *span(first, last), mailboxes),
+        days={day: figures(db, *span(day, day), mailboxes) for day in days},
+        actions=by_action(db, *span(first, last), mailboxes),
     )

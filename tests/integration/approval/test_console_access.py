@@ -1,4 +1,5 @@
 import asyncio
+import re
 
 import httpx
 import pytest
@@ -19,7 +20,7 @@ def routes(henshin):
     service = next(service for service, _ in henshin.running if service.name == "approval")
     open_to_all = ("/healthz", "/readyz", "/metrics", "/static", "/sign-in")
     return [
-        ("POST" if "POST" in route.methods else "GET", route.path.replace("{", "").replace("}", ""))
+        ("POST" if "POST" in route.methods else "GET", re.sub(r"\{.*?\}", "1", route.path))
         for route in service.http.routes
         if not route.path.startswith(open_to_all)
     ]

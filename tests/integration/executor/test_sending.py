@@ -22,7 +22,7 @@ from henshin_contracts import (
 )
 from henshin_contracts.requests import Cancel, Resolve, Retry
 from henshin_executor.dispatch import FORGED
-from henshin_executor.send.caps import HourlyCap
+from henshin_executor.send.caps import Cap
 from henshin_executor.send.mime import compose
 from henshin_runtime.bus.requests import ask
 from henshin_runtime.settings import Settings
@@ -211,7 +211,7 @@ async def test_the_hourly_cap_defers_and_a_refused_dialogue_does_not_use_it(hens
 
 async def test_replicas_share_one_cap(henshin):
     await henshin.setup()
-    now, replicas = datetime.now(UTC), [HourlyCap(henshin.bus, "sends") for _ in range(3)]
+    now, replicas = datetime.now(UTC), [Cap(henshin.bus, "sends") for _ in range(3)]
     assert sum(await asyncio.gather(*(one.take(10, now) for one in replicas * 8))) == 10
     assert await replicas[0].take(10, now + timedelta(hours=1))
 

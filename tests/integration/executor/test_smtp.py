@@ -6,7 +6,7 @@ import pytest
 
 from henshin_contracts import Settled
 from henshin_contracts.requests import Resolve
-from henshin_executor.send.holds import AttemptResult
+from henshin_executor.send.attempts import AttemptResult
 from henshin_executor.send.mime import compose
 from henshin_executor.send.smtp import Smtp
 from henshin_runtime.bus.requests import ask

@@ -249,7 +249,7 @@ async def test_one_sign_in_serves_imap_and_smtp_and_renews_itself(
     arguments = ["mailbox-login", "google", "--client-id", CLIENT_ID]
     ran = await asyncio.to_thread(CliRunner().invoke, mailbox_commands.app, arguments, env=henshin.env)
     assert ran.exit_code == 0, ran.exception
-    saved = tmp_path / "data" / oauth.GRANT
+    saved = oauth.grant_file(tmp_path / "data")
     first = json.loads(saved.read_text())["refresh_token"]
 
     async with opened(henshin, account.url(password="")) as folder:

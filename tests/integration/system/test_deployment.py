@@ -1,9 +1,7 @@
 import asyncio
 import email.policy
 import json
-import os
 import shutil
-import subprocess
 
 import pytest
 
@@ -11,7 +9,6 @@ from deploy.declarations import declarations
 from deploy.users import users
 from henshin_cli.bootstrap import create_app
 from henshin_cli.local import servers
-from henshin_cli.local.programs import program
 from henshin_contracts import Answer, Reviewed
 from henshin_contracts.requests import Erase
 from henshin_contracts.subjects import READS, SERVICES, WRITES
@@ -22,6 +19,7 @@ from henshin_runtime.bus.requests import ask
 from henshin_runtime.settings import Settings
 from henshin_runtime.telemetry.tracing import event_envelope
 from tests.support.cluster import start_cluster
+from tests.support.compose import resolved, start_nats
 from tests.support.harness import ROOT, Henshin, eventually, mail
 from tests.support.standins.gemini import Gemini
 from tests.support.standins.slack import Slack
@@ -30,12 +28,8 @@ DEPLOY = ROOT / "infra/deploy"
 
 
 @pytest.fixture(scope="module")
-def compose():
-    """The file as Compose itself resolves it."""
-    command = [program("docker-compose"), "--env-file", os.devnull, "config", "--format", "json"]
-    return json.loads(subprocess.check_output(command, cwd=ROOT, env={"PATH": os.environ["PATH"]}))[
-        "services"
-    ]
+def compose(tmp_path_factory):
+    return resolved(tmp_path_factory.mktemp("compose"))
 
 
 def test_compose_pins_images_binds_to_loopback_and_checks_health(compose):
@@ -84,15 +78,7 @@ def test_the_contracts_tables_agree_with_what_the_applications_declare():
 async def guarded(compose, tmp_path, outbox):
     """A real server under Compose's configuration, and each service with only its own user and keys."""
     port = servers.free_port()
-    shutil.copy(DEPLOY / "users.conf", tmp_path)
-    config = (DEPLOY / "nats.conf").read_text()
-    if "v2.9." in subprocess.check_output([program("nats-server"), "-v"], text=True):
-        config = config.replace("sync_interval: always", "")
-    (tmp_path / "nats.conf").write_text(config)
-    places = {"NATS_LISTEN": f'"127.0.0.1:{port}"', "NATS_STORE": f'"{tmp_path / "store"}"'}
-    command = [program("nats-server"), "--config", tmp_path / "nats.conf"]
-    server = servers.Process("nats", command, tmp_path / "nats.log", compose["nats"]["environment"] | places)
-    server.wait_for(port)
+    server = start_nats(compose, tmp_path, port)
 
     def url(name):
         return compose[name]["environment"]["HENSHIN_NATS_URL"].replace("nats:4222", f"127.0.0.1:{port}")

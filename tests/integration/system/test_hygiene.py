@@ -52,11 +52,12 @@ async def test_a_robot_without_telltale_headers_gets_three_replies_at_most(hensh
     await henshin.start()
     flagged = await henshin.waiting(mail(sender="form@example.net", Reply_To="kim@example.org"))
 
-    threading = {}
     for _ in range(3):
-        await henshin.reaches(await henshin.submit(mail(sender="bot@example.net", **threading)), "sent")
-        threading = {"In_Reply_To": outbox.messages()[-1]["Message-ID"]}
-    fourth = await henshin.waiting(mail(sender="bot@example.net", **threading))
+        await henshin.reaches(await henshin.submit(mail(sender="bot@example.net")), "sent")
+    fourth = await henshin.waiting(mail(sender="bot@example.net"))
+    # In a thread, the same answer is not even proposed a second time.
+    in_thread = mail(sender="bot@example.net", In_Reply_To=outbox.messages()[-1]["Message-ID"])
+    await henshin.reaches(await henshin.submit(in_thread), "escalated")
 
     # Policy has had its turn at the waiting cases once it has approved a later one.
     await henshin.reaches(await henshin.submit(), "sent")
@@ -66,7 +67,7 @@ async def test_a_robot_without_telltale_headers_gets_three_replies_at_most(hensh
 
 async def test_writing_again_closes_the_waiting_reply_and_hands_on_its_text(henshin, outbox):
     await henshin.start()
-    await henshin.sent(mail(Message_ID="<m1@example.org>"))
+    await henshin.sent(mail("Where is my order A-1002?", Message_ID="<m1@example.org>"))
     ours = outbox.messages()[0]["Message-ID"]
 
     texts, earlier = [], None

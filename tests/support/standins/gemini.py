@@ -248,8 +248,10 @@ class Gemini:
 
     def _fault(self, request):
         body = request.body
-        if unknown := body.keys() - _BODY_KEYS:
+        if unknown := body.keys() - _BODY_KEYS - {"store"}:
             return f'Unknown name "{min(unknown)}".'
+        if body.get("store") is not False:
+            return "The service would keep this prompt."
         if not body.get("contents") or not all(content.get("parts") for content in body["contents"]):
             return "contents.parts must not be empty."
         config = body.get("generationConfig", {})

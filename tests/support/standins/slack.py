@@ -237,6 +237,11 @@ class Slack:
         require(arguments.get("user"), "user_not_in_channel")
         self.ephemerals.append(arguments)
 
+    def _agents_sessions_setStatus(self, arguments):
+        require(arguments["status"] in ("active", "processing", "suspended", "closed"), "invalid_status")
+        self._message(arguments["channel_id"], arguments["thread_ts"], "invalid_thread_ts")
+        self.statuses.append(arguments)
+
     def _assistant_threads_setStatus(self, arguments):
         self._message(arguments["channel_id"], arguments["thread_ts"], "invalid_thread_ts")
         self.statuses.append(arguments)

@@ -71,6 +71,7 @@ def _blocks(blocks, limit):
                 _text(block["text"], 150, "header", plain=True)
             case "section":
                 require("text" in block or block.get("fields"), rule="empty section")
+                require(block.get("expand") is True, rule='Slack would fold it behind "see more"')
                 require(len(block.get("fields", ())) <= 10, rule="too many fields")
                 for field in block.get("fields", ()):
                     _text(field, 2000, "field")

@@ -340,7 +340,7 @@ def test_a_missing_key_stops_the_start():
 
 def test_the_local_decider_loads_no_model_library():
     program = (
-        "import sys, henshin_decision_agent.app as app; app.Decider({});"
+        "import sys, henshin_decision_agent.app as app; app.create_app({});"
         "assert not {'pydantic_ai', 'google.genai', 'phonenumbers'} & sys.modules.keys()"
     )
     subprocess.run([sys.executable, "-c", program], check=True)

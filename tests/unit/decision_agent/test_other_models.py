@@ -38,6 +38,13 @@ def openai(name, arguments):
     }
 
 
+def responses(name, arguments):
+    made = {"type": "function_call", "id": f"fc_{name}", "call_id": name, "name": name}
+    usage = {"input_tokens": 100, "output_tokens": 10, "total_tokens": 110}
+    reply = {"id": "resp_1", "object": "response", "created_at": 1, "model": "gpt-6", "status": "completed"}
+    return reply | {"output": [made | {"arguments": json.dumps(arguments)}], "usage": usage}
+
+
 def anthropic(name, arguments):
     content = [{"type": "tool_use", "id": name, "name": name, "input": arguments}]
     message = {"id": "1", "type": "message", "role": "assistant", "model": "own", "content": content}
@@ -60,12 +67,13 @@ AWS = {"AWS_REGION": "us-east-1", "AWS_ACCESS_KEY_ID": "id", "AWS_SECRET_ACCESS_
     ("model", "path", "reply", "keys"),
     [
         ("openai:qwen3:8b", "/chat/completions", openai, {}),
+        ("openai:gpt-6", "/responses", responses, {"OPENAI_API_KEY": "key"}),
         ("anthropic:claude-sonnet-5-5", "/v1/messages", anthropic, {"ANTHROPIC_API_KEY": "key"}),
         ("bedrock:us.anthropic.claude-sonnet-4-5-20250929-v1:0", "/model/{id}/converse", bedrock, AWS),
     ],
 )
 async def test_a_setting_alone_switches_the_provider(model, path, reply, keys):
-    pytest.importorskip({"bedrock": "boto3"}.get(reply.__name__, reply.__name__))
+    pytest.importorskip({"bedrock": "boto3", "responses": "openai"}.get(reply.__name__, reply.__name__))
     bodies = []
 
     async def answer(request):
@@ -93,6 +101,9 @@ async def test_a_setting_alone_switches_the_provider(model, path, reply, keys):
     assert (how.decider, how.usage.requests, how.usage.input_tokens) == (model, 2, 200)
     assert len(bodies) == 3
     assert all("[EMAIL_1]" in body and "@" not in body for body in bodies)
+    for body in map(json.loads, bodies):
+        assert reply is not responses or (body["store"], "previous_response_id" in body) == (False, False)
+        assert reply is not openai or body["max_tokens"] == 4096
 
 
 @pytest.mark.parametrize(

@@ -53,7 +53,7 @@ def test_a_url_is_read_as_people_type_it():
     ("host", "files"), [("smtp.gmail.com", True), ("smtp.office365.com", True), ("mail.example", False)]
 )
 def test_gmail_and_microsoft_file_sent_mail_themselves(host, files):
-    assert Smtp({"HENSHIN_SMTP_URL": f"smtp+starttls://me@{host}"}).files_sent_mail is files
+    assert Smtp({"HENSHIN_SMTP_URL": f"smtp+starttls://me@{host}"}).provider.files_sent_mail is files
 
 
 def test_a_slower_replica_cannot_move_the_cursor_back_or_into_an_old_numbering():

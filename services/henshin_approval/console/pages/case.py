@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable
 
 from starlette.responses import Response
 
+from henshin_approval.cases.access import require_access
 from henshin_approval.cases.drafts import Draft, Form
 from henshin_approval.cases.index import resolve_id_prefix
 from henshin_approval.cases.listing import Listing
@@ -34,7 +35,7 @@ async def case_of(visit: Visit) -> Case:
     await view.caught_up()
     case = view.case(resolve_id_prefix(view, visit.request.path_params["case"]))
     assert case
-    return case
+    return require_access(visit.site.service.playbooks.current, visit.by, case)
 
 
 def cases_with(visit: Visit, case: Case) -> list[str]:
@@ -108,10 +109,11 @@ async def show(visit: Visit, refused: Refused | None = None) -> Response:
     # The link of a case that has ended leads on to the work, and still shows that case's own record.
     conversation = find_conversation(site.view.db, named.id)
     case = (conversation and not is_open(named) and site.view.case(conversation.case)) or named
-    drafts, proofs = await drafts_of(visit, case), await trace(site.service.bus, named)
+    drafts, proofs = await drafts_of(visit, case), await trace(site.service.bus, site.view, named)
     if (named.state, proofs.state) == ("delivery_unknown", "sent"):
         # Reading the mail back has just ended the doubt.
         return await show(visit, refused)
+    linked = same_thread(site.view.db, conversation) if conversation else []
     held = case.latest(Settled) if case.state == "scheduled" else None
     return await visit.render(
         "case.html",
@@ -125,13 +127,18 @@ async def show(visit: Visit, refused: Refused | None = None) -> Response:
         unsent=visit.given("unsent"),
         drafts=drafts,
         named=named,
-        linked=same_thread(site.view.db, conversation) if conversation else [],
-        next_try=await next_try(site.service.bus, held) if held else None,
+        linked=[one for one in linked if visit.sees(one.mailbox)],
+        next_try=await next_try(site.service.bus, held, case.mailbox) if held else None,
         edited_by=edited_by(named),
         copy=next((one.own_copy for one in reversed(named.all(Settled)) if one.own_copy), ""),
         decided=Decided.model_validate(proofs.decision) if proofs.decision else None,
         timeline=timeline(named, visit.formatter),
         effects=[effect(seen, visit.formatter) for seen in named.all(Observed)],
+        member_counts=[
+            f"{visit.formatter.effect(str(one['effect']))} {one['recipients']}"
+            for one in proofs.effects
+            if "recipients" in one
+        ],
         proofs=proofs,
         refused=refused and in_plain_words(refused, named, visit.formatter),
         typed=visit.text,

@@ -42,7 +42,7 @@ def add_to(site: Site, assistant: AssistantClient) -> None:
             turns=turns[-_SHOWN_TURNS:],
             asked=visit.text("text"),
             fresh=fresh,
-            cases=_cases(site, turns),
+            cases=[case for case in _cases(site, turns) if visit.sees(case.mailbox)],
             longest=LONGEST_WORDS,
             version=await version(site),
         )
@@ -81,7 +81,8 @@ def add_to(site: Site, assistant: AssistantClient) -> None:
             )
 
         async def lines() -> AsyncIterator[str]:
-            values = {"thread": _name(visit), "token": site.access.signer.form_token(visit.ticket)}
+            token = site.access.signer.form_token(visit.ticket)
+            values = {"thread": _name(visit), "token": token, "listed": ""}
             async for part in parts:
                 html = site.render("chat_part.html", visit.formatter, part=part, **values).body
                 yield json.dumps(bytes(html).decode()) + "\n"

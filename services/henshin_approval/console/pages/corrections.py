@@ -23,7 +23,7 @@ def add_to(site: Site) -> None:
     @site.page("/corrections")
     async def listed(visit: Visit) -> Response:
         await site.view.caught_up()
-        lessons = await site.view.read(corrections.lessons)
+        lessons = await site.view.read(lambda db: corrections.lessons(db, visit.mailboxes))
         return await visit.render(
             "corrections.html",
             lessons=lessons[:_SHOWN],
@@ -34,5 +34,6 @@ def add_to(site: Site) -> None:
 
     @site.form("/corrections")
     async def undo(visit: Visit) -> Response:
-        await corrections.undo(site.service.journal, site.view, visit.text("case"), visit.by)
+        case = await site.recorder.load(visit.text("case"), visit.by)
+        await corrections.undo(site.service.journal, site.view, case.id, visit.by)
         return visit.redirect("/corrections", undone=1)

@@ -19,7 +19,7 @@ def add_to(site: Site) -> None:
         if not (query := visit.request.query_params.multi_items()):
             return await visit.render("export.html", states=STATES)
         wanted = read_filter(query)
-        made = await export(site.view, wanted, site.service.playbooks.current)
+        made = await export(site.view, wanted, site.service.playbooks.current, visit.mailboxes)
         headers = {
             "Content-Disposition": f'attachment; filename="{wanted.file_name}"',
             "Content-Length": str(made.size),

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from starlette.responses import Response, StreamingResponse
 
-from henshin_approval.cases.queue import progress
+from henshin_approval.cases.members import progress
 from henshin_approval.console.site import Site, Visit
 from henshin_approval.conversations.projection import conversation_of
 from henshin_contracts.message import digest
@@ -31,7 +31,7 @@ async def version(site: Site, *watched: str) -> str:
     mentions = tuple(db.execute("SELECT count(*), max(at) FROM mentions").fetchone())
     banners = (
         await site.switch.paused(),
-        await site.smtp.outage(),
+        await site.smtp_outages(),
         mentions,
         site.service.playbooks.snapshot.digest,
     )

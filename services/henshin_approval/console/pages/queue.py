@@ -11,7 +11,6 @@ from henshin_approval.console.pages.live import version
 from henshin_approval.console.site import Site, Visit
 from henshin_approval.conversations.projection import conversation_of
 from henshin_contracts import NoReply
-from henshin_contracts.events import MAIN_MAILBOX
 from henshin_runtime.errors import Refused
 from henshin_runtime.stores.inbox_health import inbox_outage
 
@@ -24,9 +23,10 @@ def add_to(site: Site) -> None:
             lambda db: (
                 listing.rows(db, wanted, who),
                 listing.counts(db, wanted, who),
-                listing.tags_in_use(db),
+                listing.tags_in_use(db, who.mailboxes),
             )
         )
+        mailboxes = list(filter(visit.sees, site.service.playbooks.current.all_mailboxes))
         drafts = await site.drafts.of(who.me)
         return await visit.render(
             "queue.html",
@@ -36,7 +36,7 @@ def add_to(site: Site) -> None:
             more=len(rows) > listing.PAGE,
             counts=counts,
             tags=tags,
-            mailboxes=[MAIN_MAILBOX, *getattr(site.service.playbooks.current, "mailboxes", ())],
+            mailboxes=mailboxes,
             viewer=who,
             priorities=visit.formatter.priorities(),
             drafted={conversation_of(site.view.db, one.case) for one in drafts if one.form == "reply"},
@@ -46,7 +46,7 @@ def add_to(site: Site) -> None:
             rebuilding=site.view.behind > 1000,
             stopped=site.view.trouble,
             store_full=await site.service.bus.room.is_full(),
-            outage=await inbox_outage(site.service.bus),
+            outages={name: await inbox_outage(site.service.bus, name) for name in mailboxes},
         )
 
     @site.form("/no-reply")

@@ -20,6 +20,8 @@ def add_to(site: Site) -> None:
     async def statistics(visit: Visit) -> Response:
         playbook = site.service.playbooks.current
         days = visit.number("days") if visit.number("days") in _PERIODS else 30
+        chosen = visit.given("mailbox")
+        seen = (chosen,) if chosen and visit.sees(chosen) else visit.mailboxes
         zone = playbook.mailbox.timezone
         today = utc_now().astimezone(ZoneInfo(zone)).date()
         end = datetime.combine(today + timedelta(days=1), time(tzinfo=ZoneInfo(zone)))
@@ -27,9 +29,16 @@ def add_to(site: Site) -> None:
             "statistics.html",
             days=days,
             periods=_PERIODS,
-            report=await site.view.read(lambda db: report(db, today - timedelta(days=days - 1), today, zone)),
-            people=await site.view.read(lambda db: by_person(db, playbook, end - timedelta(days=days), end)),
-            precisions=await site.view.read(lambda db: precisions(db, end - timedelta(days=days))),
+            mailbox=chosen,
+            mailboxes=list(filter(visit.sees, playbook.all_mailboxes)),
+            report=await site.view.read(
+                lambda db: report(db, today - timedelta(days=days - 1), today, zone, seen)
+            ),
+            people=await site.view.read(
+                lambda db: by_person(db, playbook, end - timedelta(days=days), end, seen)
+            ),
+            precisions=await site.view.read(lambda db: precisions(db, end - timedelta(days=days), seen)),
             decider=await decider_status(site),
-            standings=standings(site.view, playbook),
+            # A template's record is of all mailboxes together.
+            standings=standings(site.view, playbook) if visit.mailboxes is None else [],
         )

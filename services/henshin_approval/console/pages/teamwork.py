@@ -1,11 +1,12 @@
-"""What people do to a conversation besides answering it: owner, notes, tags, priority, snooze and merge."""
+"""Forms for a conversation's owner, notes, tags, priority, snooze, merge and mailbox."""
 
 import re
+from functools import partial
 
 from starlette.responses import Response
 
 from henshin_approval.cases.drafts import Draft
-from henshin_approval.console.navigation import place_of, to_next_waiting
+from henshin_approval.console.navigation import place_of, to_next_waiting, to_queue
 from henshin_approval.console.pages.case import case_form, cases_with
 from henshin_approval.console.site import Site, Visit
 from henshin_approval.conversations.projection import RANKS
@@ -13,6 +14,10 @@ from henshin_approval.conversations.times import read_time
 from henshin_contracts import Case
 from henshin_runtime.clock import utc_now
 from henshin_runtime.errors import Refused
+
+
+def _has_round_after(earlier: Case, case: Case) -> bool:
+    return case.summary().round > earlier.summary().round
 
 
 def add_to(site: Site) -> None:
@@ -56,12 +61,23 @@ def add_to(site: Site) -> None:
         if visit.text("until") == "now":
             await actions.snooze(case.id, None, visit.by)
             return visit.to_case(case.id)
-        await actions.snooze(case.id, read_time(visit.text("until"), playbook, now), visit.by)
+        await actions.snooze(
+            case.id, read_time(visit.text("until"), playbook.at(case.mailbox), now), visit.by
+        )
         return await to_next_waiting(visit, place, case.id, "snoozed")
 
     @case_form(site, "merge")
     async def merge(visit: Visit, case: Case) -> Response:
         return visit.to_case((await actions.merge(visit.text("other"), case.id, visit.by)).case)
+
+    @case_form(site, "move")
+    async def move(visit: Visit, case: Case) -> Response:
+        mailbox = visit.text("mailbox")
+        for moved in await actions.move(case.id, mailbox, visit.by):
+            if moved.open_round:
+                await site.recorder.prepare_anew(moved, visit.by)
+                await site.until(moved.id, partial(_has_round_after, moved))
+        return visit.to_case(case.id) if visit.sees(mailbox) else to_queue(visit)
 
     @case_form(site, "show")
     async def bring_into_queue(visit: Visit, case: Case) -> Response:

@@ -21,6 +21,9 @@ from henshin_runtime.settings import Environment
 Span = tuple[datetime, datetime]
 
 MEGABYTES = 5
+
+# Outlook is reported to refuse a client whose name does not begin like a browser's.
+_HEADERS = {"Accept-Encoding": "identity", "User-Agent": "Mozilla/5.0 (compatible; Henshin)"}
 FETCH_SECONDS = 10.0
 _STEP = timedelta(minutes=30)
 
@@ -41,7 +44,7 @@ async def _fetch(calendar: str, url: str) -> bytes:
     try:
         async with (
             asyncio.timeout(FETCH_SECONDS),
-            httpx.AsyncClient(timeout=None, headers={"Accept-Encoding": "identity"}) as client,
+            httpx.AsyncClient(timeout=None, headers=_HEADERS) as client,
             client.stream("GET", url.replace("webcal://", "https://", 1)) as response,
         ):
             if response.status_code != 200:

@@ -73,7 +73,10 @@ def _verdicts(actions: Iterable[statistics.ActionFigures]) -> dict[str, Any]:
 
 async def _period(deps: AssistantContext, start: datetime, end: datetime) -> dict[str, Any]:
     total, actions = await deps.view.read(
-        lambda db: (statistics.figures(db, start, end), statistics.by_action(db, start, end))
+        lambda db: (
+            statistics.figures(db, start, end, deps.mailboxes),
+            statistics.by_action(db, start, end, deps.mailboxes),
+        )
     )
     waits = {"median": total.median_reply_seconds, "p90": total.p90_reply_seconds}
     return {
@@ -126,7 +129,7 @@ async def denial_notes(
     start, end = _bounds(deps, first_day, last_day)
     counts: dict[tuple[str, str], int] = {}
     for case_id, round, action in await deps.view.read(
-        lambda db: statistics.denials(db, start, end, _MOST_NOTES)
+        lambda db: statistics.denials(db, start, end, _MOST_NOTES, deps.mailboxes)
     ):
         if case := deps.view.case(case_id):
             deps.touch(case)

@@ -22,7 +22,7 @@ def find(deps: AssistantContext, name: str) -> Case:
     """The case with this id, or start of one. It counts as touched."""
     name = name.strip().lower()
     ids = mail_index.starting_with(deps.view.db, name) if len(name) >= 4 else []
-    case = deps.view.case(ids[0]) if len(ids) == 1 else None
+    case = deps.view.case(ids[0]) if len(ids) == 1 and deps.may_see(ids[0]) else None
     if case is None:
         raise Refused("unknown_case", "That is not the id of one case. List or search the cases for it.")
     deps.touch(case)
@@ -82,7 +82,7 @@ def _whole(deps: AssistantContext, case: Case) -> dict[str, Any]:
 
 
 async def _listing(deps: AssistantContext, **wanted: Any) -> dict[str, Any]:
-    total, ids = await deps.view.read(lambda db: mail_index.matching(db, LISTED, **wanted))
+    total, ids = await deps.view.read(lambda db: mail_index.matching(db, LISTED, deps.mailboxes, **wanted))
     cases = list(filter(None, map(deps.view.case, ids)))
     for case in cases:
         deps.touch(case)

@@ -1,0 +1,15 @@
+"""Tells which mailbox a round belongs to, once a person may have moved its conversation."""
+
+from itertools import count
+
+from henshin_contracts import Moved, Received
+from henshin_runtime.bus.journal import Journal
+
+
+async def after_moves(journal: Journal, received: Received, round: int | None = None) -> Received:
+    """A case can be moved only once its first round is prepared."""
+    for turn in count(1):
+        if round == 1 or (moved := await journal.read(Moved, received.case, turn)) is None:
+            break
+        received = received.model_copy(update={"mailbox": moved.mailbox})
+    return received
