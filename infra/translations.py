@@ -19,6 +19,20 @@ ROOT = Path(__file__).parent.parent
 
 # How many literal texts each call begins with.
 _TEXTS = {"_": 1, "_.plural": 2, "_.context": 2, "stored_reason": 1}
+_WITH_REASON = (
+    "Refused",
+    "Refusal",
+    "Escalation",
+    "NoReply",
+    "AttemptResult",
+    "Setback",
+    "Choice",
+    "_escalation",
+)
+# Only operators, other programs and models read these modules' errors.
+_FOR_OTHERS = re.compile(
+    r"henshin_(ingest|notifier)/|runtime/(app|bus|mailboxes|signing|slack|timers)/|/(evaluation|tools)/|/(probe|chat/router)\.py"
+)
 
 
 class Key(NamedTuple):
@@ -66,6 +80,49 @@ def messages_in(path: Path) -> Iterator[Key]:
             yield Key(texts[0], CONTEXT if function == "stored_reason" else None)
 
 
+def sentences_in(path: Path) -> Iterator[str]:
+    """The reasons that are written in place, with a field for each value, and the steps of workflows."""
+    tree = ast.parse(path.read_text(encoding="utf-8"))
+    calls = [node for node in ast.walk(tree) if isinstance(node, ast.Call)]
+    found = [
+        one
+        for call in calls
+        if ast.unparse(call.func) in _WITH_REASON
+        for one in (*call.args, *call.keywords)
+    ]
+    found += (
+        node
+        for node in ast.walk(tree)
+        if isinstance(node, ast.Assign) and ast.unparse(node.targets[0]) == "reason"
+    )
+    for holder in found:
+        node = holder.value if isinstance(holder, ast.keyword | ast.Assign) else holder
+        for branch in (node.body, node.orelse) if isinstance(node, ast.IfExp) else (node,):
+            fields = iter("abcdefgh")
+            parts = branch.values if isinstance(branch, ast.JoinedStr) else [branch]
+            text = "".join(
+                str(one.value) if isinstance(one, ast.Constant) else f"{{{next(fields)}}}" for one in parts
+            )
+            if re.search(r"[a-z]{2} [a-z]+ .*\.$|^[A-Z][a-z]+ .*\.$", text):
+                yield text
+    steps = {
+        ast.unparse(one) for call in calls if ast.unparse(call.func).endswith(".then") for one in call.args
+    }
+    functions = (node for node in tree.body if isinstance(node, ast.AsyncFunctionDef) and node.name in steps)
+    yield from filter(None, map(ast.get_docstring, functions))
+
+
+def _unmarked(paths: Iterable[Path], marked: set[Key]) -> set[Key]:
+    """Where a stored reason says the same with other names for its fields, that one serves."""
+
+    def shape(text: object) -> str:
+        return re.sub(r"\{[^}]*\}", "{}", str(text))
+
+    known = {shape(key.id): key for key in marked | stored_reasons() if key.context == CONTEXT}
+    shown = (path for path in paths if path.suffix == ".py" and not _FOR_OTHERS.search(path.as_posix()))
+    return {known.get(shape(text), Key(text, CONTEXT)) for path in shown for text in sentences_in(path)}
+
+
 def extract() -> set[Key]:
     """What the code says today."""
     paths = [path for pattern in ("*.py", "*.html") for path in (ROOT / "services").rglob(pattern)]
@@ -73,7 +130,11 @@ def extract() -> set[Key]:
     reasons = [re.sub(r"\{[\w.]+\.", "{", one.reason) for one in TRANSITIONS.values()]
     reasons += [*WITHDRAWAL_REASONS.values(), ANSWERED_BEFORE_RESTORE]
     marked = {key for path in paths for key in messages_in(path)}
-    return marked | {Key(reason, CONTEXT) for reason in reasons if reason.endswith(".")}
+    return (
+        marked
+        | _unmarked(paths, marked)
+        | {Key(reason, CONTEXT) for reason in reasons if reason.endswith(".")}
+    )
 
 
 def stored_reasons() -> set[Key]:

@@ -46,6 +46,7 @@ class CaseSummary(Message):
     updated_at: AwareDatetime
     conversation: str = Field(default="", description="An id that later mail does not change")
     mailbox: str = MAIN_MAILBOX
+    approved_by: str = Field(default="", description="As a verdict's `by`, such as `policy:earned`")
 
 
 @dataclass(frozen=True)
@@ -104,6 +105,15 @@ class Case:
         return None if prepared.approved_in else prepared
 
     @property
+    def approved_by(self) -> str:
+        """Of the latest round. Empty unless it was approved."""
+        prepared, reviewed = self.latest(Prepared), self.latest(Reviewed)
+        approved = (
+            prepared and reviewed and (reviewed.round, reviewed.verdict) == (prepared.round, "approved")
+        )
+        return reviewed.by if reviewed and approved else ""
+
+    @property
     def withdrawal(self) -> Observed | None:
         return next((seen for seen in self.all(Observed) if seen.effect in WITHDRAWALS), None)
 
@@ -134,7 +144,9 @@ class Case:
                 sender, address = mail.from_address, mail.reply_to
                 subject, language = mail.subject, mail.language
             case Signal() as signal:
-                subject = command.subject if command else signal.name
+                outcome = prepared.outcome if prepared else None
+                sample = next(iter(outcome.samples), None) if isinstance(outcome, Manifest) else command
+                subject = sample.subject if sample else signal.name
             case Member() as member:
                 address, parent = member.address, member.parent
         return CaseSummary(
@@ -156,4 +168,5 @@ class Case:
             updated_at=self.events[-1].at,
             conversation=(received and received.thread) or self.id,
             mailbox=self.mailbox,
+            approved_by=self.approved_by,
         )

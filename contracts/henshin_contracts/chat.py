@@ -136,6 +136,7 @@ class Consult(Request[ChatReply]):
 
     by: str
     thread: Key
+    language: str = Field(default="", description="The one that the person reads")
     mailboxes: tuple[str, ...] | None = Field(default=None, description="Those that it may see; None for all")
     text: str = Field(default="", max_length=LONGEST_WORDS)
     confirm: Key | None = None

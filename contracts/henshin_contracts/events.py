@@ -337,6 +337,15 @@ class Shown(Event):
     reason: str
 
 
+class Objected(Event):
+    """A person found wrong a reply that policy had sent. It counts as a denial."""
+
+    name = "objected"
+
+    by: str
+    note: str = ""
+
+
 class Unlearned(Event):
     """A person undid what the case's verdicts taught the decider."""
 
@@ -414,6 +423,7 @@ EVENTS: dict[str, type[Event]] = {
         Moved,
         Replied,
         Shown,
+        Objected,
         Unlearned,
         Notified,
         Parked,

@@ -17,7 +17,7 @@ class ExportFilter(Message):
 
     action: Name | None = None
     state: State | Literal["denied"] | None = Field(
-        default=None, description="`denied` is any case in which a person denied a reply"
+        default=None, description="`denied` is any case in which a person denied a proposal or took it over"
     )
     language: Language | None = None
     from_month: Month | None = None

@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from henshin_contracts.events import Answer
+from henshin_contracts.events import Answer, Decided, Received
 from henshin_contracts.message import CaseId, Message
 from henshin_contracts.outcomes import Outcome
 from henshin_contracts.requests import Request
@@ -19,6 +19,15 @@ class PreviewAnswer(Request[AnswerPreview]):
 
     case: CaseId
     answer: Answer
+
+
+class PreviewDecision(Request[AnswerPreview]):
+    """What a decision would be prepared as. Neither event is in the journal."""
+
+    service, name, reply = "executor", "preview_decision", AnswerPreview
+
+    received: Received
+    decided: Decided
 
 
 class SourceRows(Message):

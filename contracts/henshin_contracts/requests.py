@@ -9,10 +9,12 @@ from henshin_contracts.decisions import Choice, Deliberation
 from henshin_contracts.events import (
     Answer,
     Assigned,
+    Decided,
     Noted,
     Observed,
     Parked,
     Prepared,
+    Received,
     Resolution,
     Resolved,
     Retried,
@@ -250,6 +252,23 @@ class ShowTrace(Request[Trace]):
 class Trial(Message):
     choice: Choice
     deliberation: Deliberation
+    decided: Decided | None = Field(default=None, description="As it would be recorded, for a `reading`")
+
+
+class MailReading(Message):
+    """What ingest makes of a mail. Nothing of it is stored."""
+
+    received: Received
+    attached: tuple[tuple[str, str], ...] = Field(default=(), description="Each attachment's name and text")
+
+
+class ReadMail(Request[MailReading]):
+    """Read a mail as if it had arrived, without opening a case."""
+
+    service, name, reply = "ingest", "read", MailReading
+
+    raw: bytes = b""
+    upload: str = Field(default="", description="As in `Submit`")
 
 
 class TryMail(Request[Trial]):
@@ -260,6 +279,7 @@ class TryMail(Request[Trial]):
     sender: str = Field(default="", max_length=320)
     subject: str = Field(default="", max_length=1000)
     text: str = Field(max_length=50_000)
+    reading: MailReading | None = Field(default=None, description="Takes the place of the other fields")
 
 
 class ListParked(Request[Parked]):

@@ -29,6 +29,7 @@ WRITES: dict[ServiceName, tuple[str, ...]] = {
         "merged",
         "moved",
         "shown",
+        "objected",
         "unlearned",
     ),
     "notifier": ("notified", "parked"),

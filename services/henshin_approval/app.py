@@ -27,7 +27,17 @@ from henshin_approval.verdicts.policy import Policy
 from henshin_approval.verdicts.recorder import VerdictRecorder
 from henshin_approval.verdicts.router import verdicts_router
 from henshin_approval.verdicts.track_record import TrackRecord
-from henshin_contracts import Assigned, Erased, Notified, Observed, Prepared, Resolved, Retried, Reviewed
+from henshin_contracts import (
+    Assigned,
+    Erased,
+    Notified,
+    Objected,
+    Observed,
+    Prepared,
+    Resolved,
+    Retried,
+    Reviewed,
+)
 from henshin_contracts.chat import Consult
 from henshin_contracts.previews import PreviewAnswer, ShowCustomer
 from henshin_contracts.requests import ReadBack, StartFollowUp, TryMail
@@ -42,8 +52,8 @@ from henshin_runtime.views.statistics import Statistics
 from henshin_runtime.views.view import View
 
 STORES = Stores(
-    reads=("conversations", "cursors", "suppressions"),
-    writes=("playbook", "counters", "controls", "threads", "sessions", "drafts"),
+    reads=("cursors", "suppressions", "usage"),
+    writes=("playbook", "counters", "controls", "threads", "conversations", "sessions", "drafts"),
     deletes=("conversations", "sessions", "drafts"),
     files=True,
     view=True,
@@ -73,7 +83,7 @@ def create_app(environment: Environment = os.environ, clock: Clock = SYSTEM_CLOC
     site = mount_console(service, view, recorder, assistant)
 
     router = NatsRouter()
-    for kind in (Reviewed, Resolved, Assigned, Observed, Notified, Retried, Erased):
+    for kind in (Reviewed, Resolved, Assigned, Observed, Notified, Retried, Objected, Erased):
         router.publisher(**service.writes(kind))
     for request in (StartFollowUp, ReadBack, PreviewAnswer, ShowCustomer, TryMail, Consult):
         router.publisher(**service.asks(request))

@@ -1,6 +1,7 @@
 """What approvers read for states, verdicts, flags and codes."""
 
 from henshin_runtime.i18n import Translator, translate_reason
+from henshin_runtime.i18n.reasons import in_zone
 
 
 def states(_: Translator) -> dict[str, str]:
@@ -174,8 +175,9 @@ def label(labels: dict[str, str], key: str) -> str:
     return labels.get(key, key.replace("_", " "))
 
 
-def explain(code: str, reason: str, language: str) -> str:
+def explain(code: str, reason: str, language: str, zone: str = "UTC") -> str:
     """A reason with no translation holds the particulars, so its code's translation goes before it."""
+    reason = in_zone(reason.removesuffix(f" ({code})"), zone)
     if (fixed := translate_reason(reason, language)) != reason:
         return fixed
     summary = codes(Translator(language)).get(code)

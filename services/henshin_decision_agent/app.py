@@ -25,7 +25,7 @@ from henshin_runtime.clock import SYSTEM_CLOCK, Clock
 from henshin_runtime.settings import Environment
 from henshin_runtime.views.view import View
 
-STORES = Stores(writes=("counters", "conversations"), view=True)
+STORES = Stores(writes=("counters", "conversations", "usage"), view=True)
 
 
 def create_app(environment: Environment = os.environ, clock: Clock = SYSTEM_CLOCK) -> FastStream:
@@ -55,7 +55,9 @@ def create_app(environment: Environment = os.environ, clock: Clock = SYSTEM_CLOC
 
     @router.subscriber(**service.answers(TryMail))
     async def try_mail(request: TryMail) -> Trial:
-        return await rounds.trial(request)
+        trial = await rounds.trial(request)
+        await daily_budget.note_besides_cases(trial.deliberation.usage)
+        return trial
 
     @router.subscriber(**service.answers(ShowDecider))
     async def show_decider(request: ShowDecider) -> DeciderStatus:

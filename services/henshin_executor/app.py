@@ -8,23 +8,12 @@ from faststream import FastStream
 from faststream.nats import NatsRouter
 
 from henshin_contracts import Claimed, Decided, Observed, Prepared, Received, Resolved, Reviewed, Settled
-from henshin_contracts.playbook_edits import PreviewEdit, TemplatePreview
-from henshin_contracts.previews import (
-    AnswerPreview,
-    CustomerRecords,
-    PreviewAnswer,
-    RecipientPage,
-    ShowCustomer,
-    ShowRecipients,
-)
 from henshin_contracts.requests import ReadBack, SentMessage
 from henshin_executor.bulk.fanout import Fanout
-from henshin_executor.bulk.recipient_list import recipient_pages
 from henshin_executor.dispatch import Dispatcher
 from henshin_executor.prepare.after_restore import prepare_unless_answered
-from henshin_executor.prepare.edit_previews import EditPreviewer
-from henshin_executor.prepare.records import customer_records
 from henshin_executor.prepare.rounds import RoundPreparer
+from henshin_executor.previews import previews_router
 from henshin_executor.send.delivery import Delivery
 from henshin_executor.send.holds import Gate
 from henshin_executor.send.lost_replies import LostReplies
@@ -88,23 +77,7 @@ def create_app(environment: Environment = os.environ, clock: Clock = SYSTEM_CLOC
     async def read_back(request: ReadBack) -> SentMessage:
         return await delivery.read_back(request.case)
 
-    @router.subscriber(**service.answers(PreviewAnswer))
-    async def preview(request: PreviewAnswer) -> AnswerPreview:
-        return AnswerPreview(outcome=await preparer.preview(request.case, request.answer))
-
-    @router.subscriber(**service.answers(PreviewEdit))
-    async def preview_edit(request: PreviewEdit) -> AsyncIterator[TemplatePreview]:
-        async for template in EditPreviewer(service, preparer.sources).previews(request):
-            yield template
-
-    @router.subscriber(**service.answers(ShowRecipients))
-    async def recipients(request: ShowRecipients) -> AsyncIterator[RecipientPage]:
-        async for page in recipient_pages(service, preparer, request.case):
-            yield page
-
-    @router.subscriber(**service.answers(ShowCustomer))
-    async def customer(request: ShowCustomer) -> CustomerRecords:
-        return await customer_records(service, preparer.sources, request.case)
+    router.include_router(previews_router(service, preparer))  # replies, templates, customers, recipients
 
     @asynccontextmanager
     async def lifespan() -> AsyncIterator[None]:

@@ -9,7 +9,7 @@ from faststream.nats import NatsRouter
 
 from henshin_contracts import Noted, Observed, Received, Replied, Shown
 from henshin_contracts.previews import QuotedHistory, ShowQuoted
-from henshin_contracts.requests import Accepted, StartFollowUp, Submit
+from henshin_contracts.requests import Accepted, MailReading, ReadMail, StartFollowUp, Submit
 from henshin_ingest.effects.routes import add_link_routes
 from henshin_ingest.mail.intake import Intake
 from henshin_ingest.mail.poller import MailboxPoller
@@ -47,6 +47,10 @@ def create_app(environment: Environment = os.environ, clock: Clock = SYSTEM_CLOC
     @router.subscriber(**service.answers(StartFollowUp))
     async def follow_up(request: StartFollowUp) -> Accepted:
         return await intake.follow_up(request)
+
+    @router.subscriber(**service.answers(ReadMail))
+    async def read(request: ReadMail) -> MailReading:
+        return await intake.tried(request)
 
     @router.subscriber(**service.answers(ShowQuoted))
     async def quoted(request: ShowQuoted) -> QuotedHistory:

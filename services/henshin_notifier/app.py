@@ -7,7 +7,7 @@ from contextlib import aclosing, asynccontextmanager, nullcontext
 from faststream import FastStream
 from faststream.nats import NatsRouter
 
-from henshin_contracts import Noted, Notified, Observed, Parked, Reminded, Settled
+from henshin_contracts import Noted, Notified, Observed, Parked, Reminded, Resolved, Settled
 from henshin_notifier.outage_alerts import OutageAlerts
 from henshin_notifier.results import Results
 from henshin_notifier.slack import Channel
@@ -20,7 +20,7 @@ from henshin_runtime.clock import SYSTEM_CLOCK, Clock
 from henshin_runtime.settings import BaseUrl, Environment, SettingsGroup
 from henshin_runtime.slack.client import Slack, SlackSettings
 
-STORES = Stores(writes=("counters", "cursors"))
+STORES = Stores(reads=("controls",), writes=("counters", "cursors"))
 REPORTED = (Settled, Observed, Parked)
 
 
@@ -54,6 +54,10 @@ def create_app(environment: Environment = os.environ, clock: Clock = SYSTEM_CLOC
             router.subscriber(**service.reads(kind, purpose="slack", blocking=False, workers=2))(
                 channel.report
             )
+        router.subscriber(**service.reads(Resolved, purpose="slack", blocking=False, workers=1))(
+            channel.resolved
+        )
+        jobs.append(every(min(sweep, 2), channel.tell_of_pause))
         jobs += [channel.switched_on, every(sweep, OutageAlerts(service, "slack", channel.alert).send_due)]
         jobs.append(every(sweep, StoreAlerts(service.bus, "slack", channel.store_alert).send_due))
 

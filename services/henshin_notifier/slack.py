@@ -1,21 +1,47 @@
 """Results in Slack: in the card's thread, and in the channel too where a person must act."""
 
+from contextlib import suppress
 from datetime import datetime
 
 from pydantic import AwareDatetime
 
-from henshin_contracts import Case, Member, Observed, Parked, Prepared, Received, Retried, Settled
+from henshin_contracts import (
+    Case,
+    Member,
+    Notified,
+    Observed,
+    Parked,
+    Prepared,
+    Received,
+    Resolved,
+    Retried,
+    Settled,
+)
 from henshin_contracts.message import Message
 from henshin_contracts.playbook import MAIN_MAILBOX
 from henshin_contracts.transitions import WITHDRAWALS, about_cc
 from henshin_notifier.notices import Notice, notice_of
 from henshin_runtime.app.service import Service
 from henshin_runtime.bus.moves import after_moves
+from henshin_runtime.errors import Later, Refused
 from henshin_runtime.i18n import Translator, translate_reason
-from henshin_runtime.slack.blocks import case_link, channel_language, context, markup, moment, plain, section
+from henshin_runtime.i18n.reasons import in_zone
+from henshin_runtime.slack.blocks import (
+    Block,
+    case_link,
+    channel_language,
+    context,
+    escape,
+    markup,
+    moment,
+    plain,
+    section,
+)
 from henshin_runtime.slack.client import Slack
-from henshin_runtime.slack.posts import Place, Post, Posts
+from henshin_runtime.slack.posts import WHERE, Place, Post, Posts
+from henshin_runtime.slack.resolutions import resolution_buttons
 from henshin_runtime.stores.inbox_health import inbox_outage
+from henshin_runtime.stores.send_controls import StopSwitch
 from henshin_runtime.stores.smtp_health import SmtpHealth
 
 
@@ -50,6 +76,11 @@ def in_doubt(case: Case, settled: Settled) -> bool:
     return case.latest(Settled) == settled and case.state in ("failed", "delivery_unknown")
 
 
+def _about(case: Case) -> Block:
+    summary = case.summary()
+    return context(plain(" · ".join(filter(None, (summary.address, summary.subject))), 400))
+
+
 class Channel:
     def __init__(self, service: Service, slack: Slack) -> None:
         self._bus = service.bus
@@ -57,6 +88,7 @@ class Channel:
         self._playbooks = service.playbooks
         self._console_url = service.settings.console_url
         self._posts = Posts(slack, service.bus)
+        self._switch = StopSwitch(service.bus)
         self._started = SwitchedOn(at=service.clock.now())
 
     async def report(self, event: Settled | Observed | Parked) -> None:
@@ -81,15 +113,80 @@ class Channel:
             case = await self._journal.load(event.case)
             if case and about_cc(event, case.latest(Prepared)):
                 notice, setback = notice.model_copy(update={"result": "cc_bounced"}), False
-        if card or urgent or setback:
+        # The channel was told that nobody knows, so it is told how that ended.
+        doubt = await self._doubt_before(event)
+        if card or urgent or setback or doubt:
             mailbox = (await after_moves(self._journal, received)).mailbox if received else MAIN_MAILBOX
             home = self._posts.home_of(self._playbooks.current, mailbox)
             place = Place.under(card) if card and card.reference["channel"] == home.channel else home
-            post = self._post(event, notice, urgent or setback)
+            post = self._post(event, notice, urgent or setback or bool(doubt))
+            if post.broadcast and received and (case := await self._journal.load(event.case)):
+                post.blocks.append(_about(case))
+            # A card has the buttons itself, and keeps them true.
+            if urgent and isinstance(event, Settled) and (member or not card):
+                post.blocks.append(resolution_buttons(event, self._translator))
             # A manifest can fail for thousands, and that must not bury the channel's cards.
             await self._posts.post(
                 event.case, notice.what, place, post._replace(broadcast=post.broadcast and not member)
             )
+
+    async def _doubt_before(self, event: Settled | Observed | Parked) -> Notified | None:
+        """The alert about the attempt before this result, unless a person has answered that."""
+        if not isinstance(event, Settled) or event.attempt == 1:
+            return None
+        alert = await self._journal.read(Notified, event.case, f"settled-{event.attempt - 1}-{WHERE}")
+        return (
+            None
+            if alert is None or await self._journal.read(Resolved, event.case, event.attempt - 1)
+            else alert
+        )
+
+    async def resolved(self, resolved: Resolved) -> None:
+        """Puts a person's answer in the place of the alert, and of its buttons."""
+        alert = await self._journal.read(Notified, resolved.case, f"settled-{resolved.attempt}-{WHERE}")
+        case = await self._journal.load(resolved.case) if alert else None
+        what = f"resolved-{resolved.attempt}"
+        if alert is None or case is None or await self._journal.read(Notified, case.id, f"{what}-{WHERE}"):
+            return
+        _, who = self._translator, self._person(resolved.by)
+        text = {
+            "was_sent": _("{who} confirmed that it was sent.", who=who),
+            "send_again": _("{who} asked to send it again.", who=who),
+            "abandon": _("{who} abandoned it. It is not sent again.", who=who),
+        }[resolved.resolution]
+        reference = alert.reference
+        post = Post(text, [section(markup(f"{text} {case_link(self._console_url, case.id)}")), _about(case)])
+        with suppress(Refused):
+            await self._posts.slack.call(
+                "chat_update", channel=reference["channel"], ts=reference["ts"], text=text, blocks=post.blocks
+            )
+        await self._posts.post(
+            case.id, what, Place.under(alert), post._replace(broadcast=case.mail is not None)
+        )
+
+    async def tell_of_pause(self) -> None:
+        """Slack's own command answers in the channel, so only a change from elsewhere is posted."""
+        switch, told = await self._switch.last_set(), self._bus.bucket("cursors", SwitchedOn)
+        if (
+            switch is None
+            or switch.at <= (await told.get("switch-told") or SwitchedOn(at=await self.switched_on())).at
+        ):
+            return
+        if not switch.by.startswith("slack:"):
+            _, playbook = self._translator, self._playbooks.current
+            who = self._person(switch.by)
+            text = (
+                _("Sending is paused by {who}.", who=who)
+                if switch.paused
+                else _("{who} resumed sending.", who=who)
+            )
+            try:
+                for place in {self._posts.home_of(playbook, mailbox) for mailbox in playbook.all_mailboxes}:
+                    what = f"switch-{switch.at.timestamp()}-{place.channel}"
+                    await self._posts.announce(what, Post(text, [section(markup(text))]), place)
+            except Later:
+                return
+        await told.put("switch-told", SwitchedOn(at=switch.at))
 
     async def alert(self, notice: Notice) -> None:
         _, playbook, mailbox = self._translator, self._playbooks.current, notice.mailbox or MAIN_MAILBOX
@@ -118,17 +215,28 @@ class Channel:
     def _translator(self) -> Translator:
         return Translator(channel_language(self._playbooks.current))
 
+    def _person(self, by: str) -> str:
+        name = by.rpartition(":")[2]
+        approver = self._playbooks.current.approvers.get(name)
+        return escape((approver and approver.name) or name)
+
     def _post(self, event: Settled | Observed | Parked, notice: Notice, loud: bool) -> Post:
         _ = self._translator
         headline = headlines(_)[notice.result]
         link = case_link(self._console_url, event.case, _("Open in the console"))
         blocks = [section(markup(f"*{headline}* {link}" if loud else headline))]
         if isinstance(event, Observed):
-            detail = ", ".join(f"{name}: {value}" for name, value in event.detail.items())
+            detail = " ".join(
+                str(event.detail[name]) for name in ("recipient", "status") if name in event.detail
+            )
+            if event.detail.get("result") == "sent":
+                detail = translate_reason("The mail server accepted it, late.", _.language)
         elif isinstance(event, Parked):
             detail = f"{event.consumer}: {event.reason}"
         else:
-            detail = translate_reason(event.reason, _.language)
+            detail = translate_reason(
+                in_zone(event.reason, self._playbooks.current.mailbox.timezone), _.language
+            )
         if detail and (notice.result != "sent" or notice.code == "manifest"):
             blocks.append(context(plain(detail, 1000)))
         return Post(headline, blocks, broadcast=loud)

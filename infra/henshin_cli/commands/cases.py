@@ -18,10 +18,18 @@ if TYPE_CHECKING:
 app = typer.Typer()
 
 
+def _state(case: "CaseSummary") -> str:
+    return (
+        f"{case.state} by policy"
+        if case.state == "sent" and case.approved_by.startswith("policy:")
+        else case.state
+    )
+
+
 def print_cases(cases: Iterable["CaseSummary"]) -> None:
     print_table(
         ("CASE", "STATE", "FROM", "SUBJECT", "ACTION", "REASON"),
-        ((c.id[:10], c.state, c.sender or c.address, c.subject, c.action, c.reason) for c in cases),
+        ((c.id[:10], _state(c), c.sender or c.address, c.subject, c.action, c.reason) for c in cases),
         wrap=("FROM", "SUBJECT", "ACTION", "REASON"),
     )
 

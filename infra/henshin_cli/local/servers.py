@@ -147,7 +147,7 @@ def mailpit(data: Path, name: str, smtp_port: int, http_port: int, *options: str
 
 
 def jaeger(data: Path, query_port: int, zipkin_port: int) -> Process:
-    """conda-forge's Jaeger is older than OTLP, so it takes spans as Zipkin JSON."""
+    """conda-forge's Jaeger is older than OTLP, so it takes spans as Zipkin JSON. It keeps them 30 days."""
     grpc = free_port()
     ports = {
         "query.http-server.host-port": query_port,
@@ -159,7 +159,8 @@ def jaeger(data: Path, query_port: int, zipkin_port: int) -> Process:
         ports[f"{listener}.host-port"] = free_port()
     for processor in ("jaeger-binary", "jaeger-compact", "zipkin-compact"):
         ports[f"processor.{processor}.server-host-port"] = free_port()
-    command = [program("jaeger-all-in-one"), "--memory.max-traces=10000"]
+    command = [program("jaeger-all-in-one"), "--badger.ephemeral=false", "--badger.span-store-ttl=720h"]
+    command += [f"--badger.directory-{part}={data / 'jaeger' / part}" for part in ("key", "value")]
     command += [f"--{flag}={HOST}:{port}" for flag, port in ports.items()]
-    environment = {"JAEGER_DISABLED": "true"}
+    environment = {"JAEGER_DISABLED": "true", "SPAN_STORAGE_TYPE": "badger"}
     return Process("Jaeger", command, data / "logs/jaeger.log", environment).wait_for(query_port, zipkin_port)

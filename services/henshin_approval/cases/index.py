@@ -5,9 +5,16 @@ from collections.abc import Iterator
 
 from henshin_approval.cases.members import with_progress
 from henshin_approval.conversations.rows import with_conversation
-from henshin_contracts import Case, CaseSummary, State
+from henshin_contracts import Case, CaseSummary, Received, Settled, State
 from henshin_runtime.errors import Refused
 from henshin_runtime.views.view import View
+
+
+def _sent_by_policy_at(case: Case) -> float | None:
+    settled = (
+        case.latest(Settled) if case.state == "sent" and case.approved_by.startswith("policy:") else None
+    )
+    return settled.at.timestamp() if settled else None
 
 
 class CaseList:
@@ -15,7 +22,8 @@ class CaseList:
     CREATE TABLE cases (
         number INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, state TEXT, action TEXT, language TEXT,
         sender TEXT, address TEXT, trace_id TEXT, parent TEXT, message_id TEXT, reply_id TEXT,
-        received_at REAL, mailbox TEXT, summary TEXT);
+        received_at REAL, mailbox TEXT, by_policy_at REAL, summary TEXT);
+    CREATE INDEX cases_by_policy ON cases (by_policy_at) WHERE by_policy_at IS NOT NULL;
     CREATE INDEX cases_by_state ON cases (state);
     CREATE INDEX cases_by_sender ON cases (sender);
     CREATE INDEX cases_by_address ON cases (address);
@@ -27,9 +35,11 @@ class CaseList:
 
     def update(self, db: sqlite3.Connection, case: Case) -> None:
         summary, mail, command = case.summary(), case.mail, case.command
+        trigger = received.trigger if (received := case.latest(Received)) else None
         db.execute(
             """INSERT OR REPLACE INTO cases
-               VALUES ((SELECT number FROM cases WHERE id = ?1), ?1, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
+               VALUES ((SELECT number FROM cases WHERE id = ?1), ?1,
+                       ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
             (
                 case.id,
                 summary.state,
@@ -39,10 +49,11 @@ class CaseList:
                 summary.address.lower(),
                 summary.trace_id,
                 summary.parent,
-                mail.message_id.strip("<>") if mail else "",
+                mail.message_id.strip("<>") if mail else getattr(trigger, "event_id", ""),
                 command.message_id.strip("<>") if command else "",
                 summary.received_at.timestamp(),
                 summary.mailbox,
+                _sent_by_policy_at(case),
                 summary.model_dump_json(),
             ),
         )
@@ -61,7 +72,7 @@ def pages(view: View, state: State | None) -> Iterator[tuple[CaseSummary, ...]]:
 
 
 def find(view: View, name: str) -> list[str]:
-    """The cases that a case id or its start, a trace id, a Message-ID or an address names."""
+    """The cases that a case id or its start, a trace id, a Message-ID, an event's id or an address names."""
     name = name.strip().strip("<>")
     rows = view.db.execute(
         """SELECT id FROM cases

@@ -29,6 +29,8 @@ _TABS = {
     # A large send would bury everything else. Its own page lists its members.
     "moving": "state IN ('working', 'scheduled') AND parent IS NULL",
     "sent": "state = 'sent' AND parent IS NULL",
+    "policy": """EXISTS (SELECT 1 FROM conversation_cases AS own JOIN cases ON cases.id = own.case_id
+                         WHERE conversation = conversations.id AND by_policy_at IS NOT NULL)""",
     "ignored": "state = 'ignored'",
     "all": "(parent IS NULL OR waiting)",
 }

@@ -5,12 +5,13 @@ The assistant only points at a case. The verdict holds the person's own words, o
 
 import asyncio
 import secrets
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import suppress
 
+from henshin_approval.conversations.rows import find_conversation
 from henshin_approval.verdicts import rules
 from henshin_approval.verdicts.recorder import VerdictRecorder, raise_if_refused
-from henshin_contracts import Answer, Erased, Prepared, Reviewed
+from henshin_contracts import Answer, Command, Erased, Prepared, Reviewed
 from henshin_contracts.chat import (
     LONGEST_WORDS,
     MOST_REOPENED,
@@ -18,6 +19,7 @@ from henshin_contracts.chat import (
     ChatReply,
     Consult,
     Drafted,
+    Part,
     Pointer,
     Preparation,
     Reopened,
@@ -27,8 +29,10 @@ from henshin_contracts.requests import Proposal, StartFollowUp
 from henshin_runtime.app.service import Service
 from henshin_runtime.bus.jetstream import BusError
 from henshin_runtime.bus.requests import ask, replies
+from henshin_runtime.clock import utc_now
 from henshin_runtime.errors import Refused
-from henshin_runtime.stores.assistant_chats import Conversations, Record
+from henshin_runtime.i18n import stored_reason
+from henshin_runtime.stores.assistant_chats import ChatTurn, Conversations, Record
 from henshin_runtime.views.view import View
 
 Follow = Callable[[str, int], Awaitable[None]]
@@ -63,6 +67,7 @@ class AssistantClient:
         text: str,
         follow: Follow | None = None,
         mailboxes: tuple[str, ...] | None = None,
+        language: str = "",
     ) -> AsyncIterator[ChatReply]:
         """`mailboxes` narrows further what the person may see, for an answer that others read too."""
         words = text.strip()
@@ -71,8 +76,10 @@ class AssistantClient:
         if len(words) > LONGEST_WORDS:
             raise Refused("too_long", f"A request can have {LONGEST_WORDS:,} characters.")
         pointed: list[str] = []
-        reopened: list[Reopened] = []
-        async for reply in self._consult(Consult(by=by, thread=thread, text=words, mailboxes=mailboxes)):
+        done: list[Reopened | Setback] = []
+        async for reply in self._consult(
+            Consult(by=by, thread=thread, text=words, mailboxes=mailboxes, language=language)
+        ):
             if not isinstance(reply.part, Pointer):
                 yield reply
             elif reply.part.case not in pointed:
@@ -80,15 +87,38 @@ class AssistantClient:
                 try:
                     if len(pointed) > MOST_REOPENED:
                         raise Refused("too_many_cases", TOO_MANY_CASES)
-                    reopened.append(await self._revise(reply.part.case, by, words, follow))
-                    yield ChatReply(part=reopened[-1])
+                    done.append(await self._revise(reply.part.case, by, words, follow))
                 except Refused as refused:
-                    yield ChatReply(part=Setback(code=refused.code, reason=refused.reason))
-        for one in () if follow else reopened:
-            yield await self._drafted(one)
+                    done.append(Setback(code=refused.code, reason=refused.reason))
+                yield ChatReply(part=done[-1])
+        async for reply in self._finish(by, thread, done, pointed, follow):
+            yield reply
+
+    async def _finish(
+        self,
+        by: str,
+        thread: str,
+        done: Sequence[Reopened | Setback],
+        cases: Sequence[str],
+        follow: Follow | None,
+    ) -> AsyncIterator[ChatReply]:
+        """Waits for the drafts. The thread keeps what came of each, for the page and the model."""
+
+        async def keep(*parts: Part, more: Sequence[str] = ()) -> None:
+            turn = ChatTurn(at=utc_now(), by=by, text="", parts=parts, cases=(*cases, *more))
+            await self.conversations.add_turn(thread, turn)
+            await self._forget_if_erased(thread)
+
+        if done:
+            await keep(*done)
+        for one in () if follow else done:
+            if isinstance(one, Reopened):
+                reply = await self._drafted(one)
+                await keep(reply.part, more=reply.cases)
+                yield reply
 
     async def confirm(
-        self, by: str, thread: str, offer_id: str, follow: Follow | None = None
+        self, by: str, thread: str, offer_id: str, follow: Follow | None = None, language: str = ""
     ) -> AsyncIterator[ChatReply]:
         pending = await self.conversations.offer(thread, offer_id)
         for case in pending.cases:
@@ -97,12 +127,12 @@ class AssistantClient:
         reopened = await self._prepare(offer.prepares, offer.id, by, follow) if offer.prepares else None
         if reopened:
             yield ChatReply(part=reopened)
-        async for reply in self._consult(Consult(by=by, thread=thread, confirm=offer.id)):
+        async for reply in self._consult(Consult(by=by, thread=thread, confirm=offer.id, language=language)):
             # A click has no words to revise with.
             if not isinstance(reply.part, Pointer):
                 yield reply
-        if reopened and not follow:
-            yield await self._drafted(reopened)
+        async for reply in self._finish(by, thread, [reopened] if reopened else [], pending.cases, follow):
+            yield reply
 
     async def _consult(self, request: Consult) -> AsyncIterator[ChatReply]:
         if request.mailboxes is None:
@@ -113,9 +143,12 @@ class AssistantClient:
             # Only approval can say that a verdict was recorded.
             if not isinstance(reply.part, Reopened | Drafted):
                 yield reply
-        # A case may have been erased while the assistant read it.
+        await self._forget_if_erased(request.thread)
+
+    async def _forget_if_erased(self, thread: str) -> None:
+        """A case may have been erased while the assistant read it."""
         await self._view.caught_up()
-        await self.conversations.forget(self._holds_erased, request.thread)
+        await self.conversations.forget(self._holds_erased, thread)
 
     def _holds_erased(self, record: Record) -> bool:
         query = "SELECT 1 FROM events WHERE case_id = ? AND subject LIKE '%.erased.%'"
@@ -132,6 +165,12 @@ class AssistantClient:
         reopened = await self._clicks.get(key)
         if reopened is None:
             found = await self._open_round(wanted.case, by, offer, None)
+            waiting = found.outcome if isinstance(found.outcome, Command) else None
+            if waiting and not (waiting.automatic and waiting.action == wanted.action):
+                reason = stored_reason(
+                    "Another reply waits in this conversation. Send or deny that one, and then click again."
+                )
+                raise Refused("reply_waiting", reason)
             ours = Reopened(case=found.case, round=found.round)
             reopened = await self._clicks.change(key, lambda first: first or ours) or ours
         if await journal.read(Reviewed, reopened.case, reopened.round):
@@ -144,10 +183,14 @@ class AssistantClient:
         return reopened
 
     async def _open_round(self, name: str, by: str, nonce: str, follow: Follow | None) -> Prepared:
-        """A case that has ended gets a follow-up in its thread."""
+        """A conversation that has ended gets a follow-up."""
         case = await self._recorder.load(name, by)
         if case.mail is None or case.mail.kind != "human" or case.latest(Erased):
             raise Refused("not_a_mail", f"Case {case.id} is not a person's mail, so it takes no reply.")
+        await self._view.caught_up()
+        if (conversation := find_conversation(self._view.db, case.id)) and not case.open_round:
+            # Its follow-up or a later mail, if that is where the work now is.
+            case = await self._recorder.load(conversation.case, by)
         if case.state in ("sent", "closed"):
             started = await ask(self._bus, StartFollowUp(parent=case.id, by=by, nonce=nonce))
             await self._round(started.case, 1, _FOLLOW_UP_SECONDS)

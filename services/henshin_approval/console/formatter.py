@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from math import ceil
 from typing import get_args
 from zoneinfo import ZoneInfo
 
@@ -50,13 +51,18 @@ class Formatter(Translator):
         return {"urgent": _("Urgent"), "high": _("High"), "normal": _("Normal"), "low": _("Low")}
 
     def reason(self, code: str, reason: str) -> str:
-        return labels.explain(code, _CHANNEL.sub(lambda by: self.person(by[0]), reason), self.language)
+        named = _CHANNEL.sub(lambda by: self.person(by[0]), reason)
+        return labels.explain(
+            code, named, self.language, self.playbook.mailbox.timezone if self.playbook else "UTC"
+        )
 
     def person(self, by: str) -> str:
         """`console:aiko`, `slack:aiko` and `aiko` are all the playbook's name for her."""
         _ = self
         if by.startswith("policy:"):
             return _("policy")
+        if by.startswith("cli:"):
+            return _("{name} (command line)", name=by.removeprefix("cli:"))
         if by.startswith("mail:"):
             return by.removeprefix("mail:")
         key = match[1] if (match := _CHANNEL.fullmatch(by)) else by
@@ -96,3 +102,16 @@ class Formatter(Translator):
         if seconds < 48 * 3600:
             return _("{n} h", n=round(seconds / 3600))
         return _("{n} days", n=round(seconds / 86400))
+
+    def at_most(self, seconds: float) -> str:
+        """Rounded up, so that "within" is true."""
+        _, minutes = self, ceil(seconds / 60)
+        if seconds <= 59:
+            return _("{n} s", n=ceil(seconds))
+        if minutes < 120:
+            return _("{n} min", n=minutes)
+        if minutes < 600 and minutes % 60:
+            return _("{hours} h {minutes} min", hours=minutes // 60, minutes=minutes % 60)
+        return (
+            _("{n} h", n=ceil(minutes / 60)) if minutes <= 72 * 60 else _("{n} days", n=ceil(minutes / 1440))
+        )

@@ -11,7 +11,8 @@ from henshin_approval.console.site import Visit
 from henshin_approval.console.thread import is_open
 from henshin_approval.conversations.actions import follow_up_actions
 from henshin_approval.conversations.warnings import newer_template, recalled
-from henshin_approval.verdicts.rules import may_have_gone_out
+from henshin_approval.verdicts.policy_notes import policy_notes
+from henshin_approval.verdicts.rules import can_revise, may_have_gone_out
 from henshin_contracts import NO_REPLY, Case, Decided, Manifest, Prepared, Received, Settled, Signal
 from henshin_contracts.message import Scalar
 from henshin_contracts.playbook import Action
@@ -65,12 +66,13 @@ async def reply_card(visit: Visit, case: Case, own: Draft | None) -> dict[str, o
         if decided and prepared and decided.round == prepared.round
         else None,
         "sources": [*(draft.citations if draft else ()), *(one.source for one in lookups)],
+        "policy_notes": policy_notes(site.view, case.id, playbook, visit.formatter),
         "manifest": manifest,
         "link_target": action.link if action else "",
         **campaign_card(site.view, case, playbook),
         "can_cancel": bool(under_way) and not case.withdrawal,
         "can_write": can_write(case),
-        "can_revise": bool(case.mail and decided) and not _without_a_model(case),
+        "can_revise": bool(case.mail) and can_revise(case),
         "may_have_gone_out": may_have_gone_out(case),
         "menu": menu,
         "arguments": {name: known_arguments(case, name, one) for name, one in menu.items()},
@@ -86,7 +88,3 @@ async def reply_card(visit: Visit, case: Case, own: Draft | None) -> dict[str, o
         "most_bytes": MOST_BYTES,
         "nonce": secrets.token_hex(8),
     }
-
-
-def _without_a_model(case: Case) -> bool:
-    return all(one.deliberation.decider.startswith(("local", "rule")) for one in case.all(Decided))

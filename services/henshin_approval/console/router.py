@@ -26,8 +26,8 @@ from henshin_approval.console.site import Site
 from henshin_approval.verdicts.recorder import VerdictRecorder
 from henshin_contracts.lessons import ShowDecider
 from henshin_contracts.playbook_edits import PreviewEdit, Suggest, TryEdit
-from henshin_contracts.previews import ShowQuoted, ShowRecipients
-from henshin_contracts.requests import SignIn, SignInLink
+from henshin_contracts.previews import PreviewDecision, ShowQuoted, ShowRecipients
+from henshin_contracts.requests import ReadMail, SignIn, SignInLink
 from henshin_runtime.app.service import Service
 from henshin_runtime.views.view import View
 
@@ -63,7 +63,16 @@ def mount_console(
 def console_router(site: Site) -> NatsRouter:
     router, service = NatsRouter(), site.service
 
-    for request in (ShowQuoted, ShowRecipients, ShowDecider, PreviewEdit, TryEdit, Suggest):
+    for request in (
+        ShowQuoted,
+        ReadMail,
+        PreviewDecision,
+        ShowRecipients,
+        ShowDecider,
+        PreviewEdit,
+        TryEdit,
+        Suggest,
+    ):
         router.publisher(**service.asks(request))
 
     @router.subscriber(**service.answers(SignIn))

@@ -129,6 +129,14 @@ class Site:
         }
         service.http.mount(f"/static/{release}", StaticFiles(directory=_HERE / "static"))
         service.http.mount("/static", StaticFiles(directory=_HERE / "static"))
+        for status in (404, 405):
+            service.http.add_exception_handler(status, self._no_such_page)
+
+    def _no_such_page(self, request: Request, error: Exception) -> Response:
+        _ = self.formatter(request)
+        response = self._error(request, Refused("file_missing", _("There is no such page.")))
+        response.headers.update(_HEADERS)
+        return response
 
     def url(self, path: str, **query: object) -> str:
         given = urlencode({name: value for name, value in query.items() if value})

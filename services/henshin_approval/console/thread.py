@@ -84,6 +84,8 @@ def told(entry: ConversationEntry, _: Formatter) -> str:
             return _("{who} asked to recall “{subject}”", who=entry.by, subject=text)
         case "moved":
             return _("{who} moved it to {mailbox}", who=who, mailbox=_.mailbox(text))
+        case "objected":
+            return f"{_('{who} marked the reply as wrong.', who=who)} {text}"
         case "merged":
             return _("{who} merged another conversation into this one", who=who)
     return _.reason("", text)

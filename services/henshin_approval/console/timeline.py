@@ -62,7 +62,9 @@ def _told(event: Event, _: Formatter) -> tuple[str, str] | None:
         case Prepared(outcome=Command() as command):
             return _("A mail to {to} was prepared", to=command.to), command.template
         case Prepared(outcome=Manifest() as manifest):
-            return _("Mail to {n:,} people was prepared", n=manifest.count), ""
+            return _.plural(
+                "Mail to {n:,} person was prepared", "Mail to {n:,} people was prepared", manifest.count
+            ), ""
         case Prepared(outcome=NoReply()):
             return _("No reply is proposed"), ""
         case Prepared(outcome=Escalation() | Refusal() as outcome):

@@ -30,6 +30,7 @@ from henshin_contracts import (
     Merged,
     Moved,
     Noted,
+    Objected,
     Received,
     Reminded,
     Replied,
@@ -118,5 +119,7 @@ def event_entries(event: Event) -> Iterator[ConversationEntry]:
             yield entry(kind="merged", text="")
         case Moved():
             yield entry(kind="moved", text=event.mailbox)
+        case Objected():
+            yield entry(kind="objected", text=event.note)
         case Shown():
             yield entry(kind="shown", text=event.reason)

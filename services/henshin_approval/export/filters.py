@@ -10,15 +10,18 @@ from pydantic import ValidationError
 from henshin_contracts.exports import ExportFilter
 from henshin_contracts.transitions import STATES
 from henshin_runtime.errors import Refused
+from henshin_runtime.i18n import stored_reason
 
 _ADVICE = {
-    "action": "Write its name as in playbook.toml.",
-    "state": f"Write one of {', '.join(STATES)}, denied.",
-    "language": "Write two letters, such as ja.",
-    "from_month": "Write a month like 2026-11.",
-    "to_month": "Write a month like 2026-11.",
-    "mailbox": "Write its name as in playbook.toml, or main.",
-    "format": "Write xlsx or csv.",
+    "action": stored_reason("The action is not valid. Write its name as in playbook.toml."),
+    "state": stored_reason(
+        "The state is not valid. Write one of {states}, denied.", states=", ".join(STATES)
+    ),
+    "language": stored_reason("The language is not valid. Write two letters, such as ja."),
+    "from_month": stored_reason("The {name} is not valid. Write a month like 2026-11.", name="from_month"),
+    "to_month": stored_reason("The {name} is not valid. Write a month like 2026-11.", name="to_month"),
+    "mailbox": stored_reason("The mailbox is not valid. Write its name as in playbook.toml, or main."),
+    "format": stored_reason("The format is not valid. Write xlsx or csv."),
 }
 
 
@@ -41,4 +44,4 @@ def read_filter(typed: Iterable[tuple[str, str]]) -> ExportFilter:
         place = error.errors()[0]["loc"]
         if not place:
             raise Refused("bad_request", "The first month is later than the last. Swap them.") from None
-        raise Refused("bad_request", f"The {place[0]} is not valid. {_ADVICE[str(place[0])]}") from None
+        raise Refused("bad_request", _ADVICE[str(place[0])]) from None

@@ -16,7 +16,9 @@ _PAGE = 500
 _EVENT = (
     "SELECT 1 FROM events WHERE case_id = cases.id AND subject LIKE '%.' || '{}' || '.' || cases.id || '.%'"
 )
-_DENIED = f"EXISTS ({_EVENT.format('reviewed')} AND json_extract(CAST(body AS TEXT), '$.verdict') = 'denied')"
+# As in the statistics: the action is that of the denied proposal, whatever became of the case.
+_DENIED = """EXISTS (SELECT 1 FROM figure_verdicts AS one WHERE case_id = cases.id AND verdict = 'denied'
+                     AND one.action = coalesce(:action, one.action))"""
 _NOT_ERASED = f"NOT EXISTS ({_EVENT.format('erased')})"
 _COLUMNS = {
     "case": "id",
@@ -68,7 +70,7 @@ def matching(
         "end": wanted.to_month and _start(wanted.to_month, zone, 1),
     }
     tests = {
-        "action": "action = :action",
+        "action": "true" if wanted.state == "denied" else "action = :action",
         "language": "language = :language",
         "mailbox": "mailbox = :mailbox",
         "start": "received_at >= :start",
@@ -95,7 +97,7 @@ def matching(
                     ", ".join(json.loads(tags or "[]")),
                     _PRIORITIES.get(rank, ""),
                 ),
-                by or "",
+                by or ("policy" if case["approved_by"].startswith("policy:") else ""),
                 f"{datetime.fromtimestamp(since + seconds, zone):%Y-%m-%d %H:%M:%S}" if by else "",
                 {True: "yes", False: "no", None: ""}[in_time],
             ]

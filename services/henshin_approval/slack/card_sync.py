@@ -4,10 +4,13 @@ from henshin_approval.conversations.rows import find_conversation
 from henshin_approval.conversations.warnings import newer_mail, newer_template
 from henshin_approval.slack.cards import Card
 from henshin_approval.slack.conversation_posts import thread_of
+from henshin_approval.verdicts.policy_notes import policy_notes
 from henshin_contracts import Command, Notified, Prepared, Received, Reviewed
 from henshin_runtime.app.service import Service
 from henshin_runtime.bus.superseded import superseded_by
 from henshin_runtime.errors import Refused
+from henshin_runtime.i18n import Translator
+from henshin_runtime.slack.blocks import channel_language
 from henshin_runtime.slack.posts import WHERE, Place, Posts
 from henshin_runtime.stores.thread_heads import ThreadHeads
 from henshin_runtime.telemetry.tracing import event_envelope
@@ -126,4 +129,7 @@ class CardSync:
             earlier=tuple(await superseded_by(self._journal, received)) if received else (),
             newer_mail=await newer_mail(self._heads, self._view, case) if command else None,
             newer_template=newer_template(command, playbook),
+            notes=tuple(policy_notes(self._view, case_id, playbook, Translator(channel_language(playbook))))
+            if waits
+            else (),
         )

@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass
 
-from henshin_approval.labels import explain, flags, label, verdicts
+from henshin_approval.labels import explain, flags, label, states, verdicts
+from henshin_approval.slack.forms import pickable
 from henshin_approval.slack.people import person
+from henshin_approval.verdicts import rules
 from henshin_contracts import (
     Case,
     Command,
@@ -17,6 +19,7 @@ from henshin_contracts import (
     Received,
     Refusal,
     Reviewed,
+    Settled,
     Signal,
 )
 from henshin_contracts.requests import NewerMail
@@ -34,6 +37,7 @@ from henshin_runtime.slack.blocks import (
     section,
 )
 from henshin_runtime.slack.posts import Post
+from henshin_runtime.slack.resolutions import resolution_buttons
 
 BODY = 2500
 HEAD = 600
@@ -67,6 +71,7 @@ class Card:
     """The superseded cases."""
     newer_mail: NewerMail | None = None
     newer_template: str = ""
+    notes: tuple[str, ...] = ()
 
     @property
     def language(self) -> str:
@@ -76,12 +81,18 @@ class Card:
     def verdict(self) -> Reviewed | None:
         return next((one for one in self.case.all(Reviewed) if one.round == self.prepared.round), None)
 
+    @property
+    def _settled(self) -> Settled | None:
+        settled = self.case.latest(Settled)
+        return settled if settled and settled.round == self.prepared.round else None
+
     def post(self) -> Post:
         _ = Translator(self.language)
         title = self._title()
         blocks: list[Block] = [{"type": "header", "text": plain(title, 150)}]
         if warnings := [label(flags(_), flag) for flag in self.prepared.flags]:
             blocks.append(section(plain("\n".join(f"⚠ {warning}" for warning in warnings), 2 * DETAIL)))
+        blocks += [context(plain(note)) for note in self.notes]
         for part in self.parts():
             blocks += [context(markup(f"*{part.title}*"), plain(part.head, HEAD))]
             blocks += [section(plain(part.body, part.limit))]
@@ -93,6 +104,8 @@ class Card:
         blocks += [context(*self._details()), context(markup(self._standing())), *self._result()]
         if buttons := [self._button(name) for name in self._choices()]:
             blocks.append({"type": "actions", "block_id": "verdicts", "elements": buttons})
+        if (settled := self._settled) and self.case.state in ("failed", "delivery_unknown"):
+            blocks.append(resolution_buttons(settled, _))
         return Post(f"{title} ({self.case.id[:8]})", blocks)
 
     def parts(self) -> list[Part]:
@@ -151,7 +164,7 @@ class Card:
             case Command():
                 return _("Reply to approve")
             case Manifest(count=count):
-                return _("Mail to {count:,} people to approve", count=count)
+                return _.plural("Mail to {n:,} person to approve", "Mail to {n:,} people to approve", count)
             case NoReply():
                 return _.context("slack", "No reply is proposed")
         return _.context("slack", "Needs an answer")
@@ -185,10 +198,10 @@ class Card:
             code, reason = outcome.code, outcome.reason
         elif isinstance(outcome, NoReply):
             reason = outcome.reason
-        sources += [call.tool for call in decided.deliberation.tool_calls] if decided else []
+        sources += [call.tool for call in decided.deliberation.tool_calls if call.result] if decided else []
         fields = (
             (_("Action"), action),
-            (_("Reason"), explain(code, reason, self.language) or "—"),
+            (_("Reason"), explain(code, reason, self.language, self.playbook.mailbox.timezone) or "—"),
             (_("Sources"), ", ".join(dict.fromkeys(sources))),
             (_("In no source"), ", ".join(draft.ungrounded if draft else ())),
         )
@@ -217,6 +230,14 @@ class Card:
             )
             blocks.append(section(markup(f"{line} → {_('Answer by hand')}" if verdict.by_hand else line)))
             blocks += [context(plain(verdict.note, DETAIL))] if verdict.note else []
+        settled = self._settled
+        if (
+            settled
+            and not self.case.withdrawal
+            and (settled.attempt, settled.result, settled.code) != (1, "sent", "")
+        ):
+            reason = explain(settled.code, self.case.reason, self.language, self.playbook.mailbox.timezone)
+            blocks.append(section(plain(f"{label(states(_), self.case.state)}: {reason}", DETAIL)))
         if self.case.withdrawal and self.case.withdrawal.effect == "cancelled":
             blocks.append(section(markup(_("*Cancelled.* No more of it is sent."))))
         return blocks
@@ -227,12 +248,20 @@ class Card:
             return []
         if verdict:
             sending = verdict.verdict == "approved" and self.case.state in ("working", "scheduled")
-            return ["cancel"] if isinstance(outcome, Manifest) and sending else []
+            return (
+                ["cancel"]
+                if sending and (isinstance(outcome, Manifest) or self.case.state == "scheduled")
+                else []
+            )
         approve = [] if isinstance(outcome, Escalation | Refusal) else ["approve"]
         approve += ["new_template"] if self.newer_template else []
         if not self.case.mail:
             return [*approve, "deny", "assign"]
-        return [*approve, "edit", "revise", "deny", "take_over", "assign"]
+        if self.case.mail.kind != "human" or not self.case.mail.reply_to:
+            return [*approve, "deny", "take_over", "assign"]
+        pick = ["pick"] if pickable(self.case, self.playbook) else []
+        revise = ["revise"] if rules.can_revise(self.case) else []
+        return [*approve, "edit", *pick, *revise, "deny", "take_over", "assign"]
 
     def _button(self, name: str) -> Block:
         _ = Translator(self.language)
@@ -249,15 +278,19 @@ class Card:
             case "approve":
                 text, style = _("Approve"), "primary"
                 if isinstance(outcome, Manifest):
-                    question = _("This mail goes to {count:,} people.", count=outcome.count)
+                    question = _.plural(
+                        "This mail goes to {n:,} person.", "This mail goes to {n:,} people.", outcome.count
+                    )
             case "edit" if isinstance(outcome, Command):
                 text = _("Edit")
             case "edit":
                 text, style = _("Answer"), "primary"
             case "revise":
                 text = _("Ask to revise")
+            case "pick":
+                text = _("Pick an action")
             case "deny":
-                text, style = _("Deny"), "danger"
+                text, style = _("Close") if isinstance(outcome, Escalation | Refusal) else _("Deny"), "danger"
             case "take_over":
                 text = _("Take over")
                 question = _("The case closes, and you answer from your own mail client.")

@@ -68,7 +68,10 @@ def _offer(offer: Offer, _: Translator) -> list[Block]:
     if offer.picture:
         blocks.append({"type": "image", "image_url": offer.picture, "alt_text": _("Picture")})
     if offer.prepares:
-        blocks.append(context(plain(offer.prepares.line, 1500)))
+        more = (str(value) for value in offer.prepares.arguments.values() if str(value) not in offer.text)
+        blocks.append(
+            context(plain("\n".join([_("Prepares a reply, which then waits for approval."), *more]), 1500))
+        )
     button = {"type": "button", "style": "primary", "action_id": CONFIRM, "value": offer.id}
     return [*blocks, {"type": "actions", "elements": [button | {"text": plain(offer.button, 75)}]}]
 

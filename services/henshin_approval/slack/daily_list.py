@@ -35,6 +35,14 @@ def opening_today(playbook: Playbook, now: datetime) -> datetime | None:
     return opens if opens <= now < closes else None
 
 
+def channels_of(playbook: Playbook, posts: Posts) -> dict[Place, list[str]]:
+    """The mailboxes that have their cards in each channel."""
+    channels = defaultdict(list)
+    for name in playbook.all_mailboxes:
+        channels[posts.home_of(playbook, name)].append(name)
+    return channels
+
+
 class DailyList:
     def __init__(self, service: Service, view: View, posts: Posts) -> None:
         self._playbooks = service.playbooks
@@ -45,10 +53,7 @@ class DailyList:
     async def remind(self) -> None:
         await self._view.caught_up()
         # The next sweep tries again.
-        playbook, channels = self._playbooks.current, defaultdict(list)
-        for name in playbook.all_mailboxes:
-            channels[self._posts.home_of(playbook, name)].append(name)
-        for place, mailboxes in channels.items():
+        for place, mailboxes in channels_of(self._playbooks.current, self._posts).items():
             with suppress(Later):
                 await self._daily(utc_now(), place, mailboxes)
 

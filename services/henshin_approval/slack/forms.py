@@ -1,19 +1,45 @@
-"""The modals behind Edit, Ask to revise and Deny."""
+"""The modals behind Edit, Pick an action, Ask to revise and Deny."""
+
+from typing import NamedTuple
 
 from henshin_approval.slack.socket import Payload
-from henshin_contracts import Case, Command, Prepared
+from henshin_contracts import WRITE_REPLY, Answer, Case, Command, Escalation, Playbook, Prepared, Refusal
+from henshin_contracts.playbook import Action
+from henshin_runtime.errors import Refused
 from henshin_runtime.i18n import Translator
+from henshin_runtime.playbook.arguments import read_argument
 from henshin_runtime.slack.blocks import Block, case_link, context, length, markup, plain, section
 
 LONGEST_INPUT = 3000
 
 
-def form(name: str, case: Case, prepared: Prepared, language: str, console_url: str) -> Block:
-    """Each has an input called `text`, where a refusal is shown."""
-    _ = Translator(language)
+class Subject(NamedTuple):
+    """What a form is about."""
+
+    case: Case
+    prepared: Prepared
+    playbook: Playbook
+    unanswered: tuple[str, ...]
+
+
+def pickable(case: Case, playbook: Playbook) -> dict[str, Action]:
+    """Slack lists up to 100."""
+    menu = playbook.at(case.mailbox).menu
+    return {name: menu[name] for name in [one for one in menu if one != WRITE_REPLY][:100]}
+
+
+def form(name: str, about: Subject, language: str, console_url: str, typed: str | None = None) -> Block:
+    """Each has an input called `text`, where a refusal is shown. `typed` was written for an earlier mail."""
+    _, (case, prepared, playbook, unanswered) = Translator(language), about
     command = prepared.outcome if isinstance(prepared.outcome, Command) else None
+    escalated = isinstance(prepared.outcome, Escalation | Refusal)
     console = case_link(console_url, case.id, _("Open in the console"))
-    titles = {"edit": _("Edit") if command else _("Answer"), "revise": _("Ask to revise"), "deny": _("Deny")}
+    titles = {
+        "edit": _("Edit") if command else _("Answer"),
+        "pick": _("Pick an action"),
+        "revise": _("Ask to revise"),
+        "deny": _("Close") if escalated else _("Deny"),
+    }
     view: Block = {
         "type": "modal",
         "callback_id": name,
@@ -21,26 +47,58 @@ def form(name: str, case: Case, prepared: Prepared, language: str, console_url: 
         "title": plain(titles[name], 24),
         "close": plain(_("Back"), 24),
     }
+    mail = [section(plain(text)) for text in (*unanswered[-3:], case.mail.text)] if case.mail else []
+    if typed is not None:
+        mail.insert(
+            0, section(markup(f"⚠ *{_('The customer has written again. What you typed is kept below.')}*"))
+        )
     if name == "revise":
-        blocks = [_text(_.context("slack", "What should change?"))]
+        blocks = [*mail * (typed is not None), _text(_.context("slack", "What should change?"), typed or "")]
+    elif name == "pick":
+        blocks = [*mail, *_pick(pickable(case, playbook), command, _)]
     elif name == "deny":
-        blocks = [_text(_("Reason"))]
-        if case.mail:
+        blocks = [*mail * (typed is not None), _text(_("Reason"), typed or "")]
+        if case.mail and not escalated:
             choices = {"by_hand": _("Answer by hand"), "close": _("Close the case")}
             options = [{"text": plain(text), "value": value} for value, text in choices.items()]
             element = {"type": "radio_buttons", "options": options, "initial_option": options[0]}
             blocks.append(_input("next", _("What happens to the customer's mail?"), element))
-    elif command and length(command.own_text) > LONGEST_INPUT:
+    elif typed is None and command and length(command.own_text) > LONGEST_INPUT:
         notice = _("This reply is too long to edit in Slack.")
         return view | {"blocks": [section(markup(f"{notice} {console}"))]}
     else:
-        blocks = [section(plain(case.mail.text))] if case.mail else []
-        blocks.append(_text(_("Reply"), command.own_text if command else ""))
+        blocks = [*mail, _text(_("Reply"), typed or (command.own_text if command else ""))]
         hint = _(
             "Your text comes back as a new card to approve. For more than 3,000 characters, use the console."
         )
         blocks.append(context(markup(f"{hint} {console}")))
     return view | {"submit": plain(_("Submit"), 24), "blocks": blocks}
+
+
+def _pick(menu: dict[str, Action], command: Command | None, _: Translator) -> list[Block]:
+    """One input for each argument of any action, since a modal cannot follow the choice."""
+    options = [{"text": plain(name, 75), "value": name} for name in menu]
+    blocks = [_input("text", _("Action"), {"type": "static_select", "options": options})]
+    for argument in list(dict.fromkeys(one for action in menu.values() for one in action.arguments))[:50]:
+        known = command.arguments.get(argument) if command else None
+        element = {"type": "plain_text_input"} | ({} if known is None else {"initial_value": str(known)})
+        users = ", ".join(name for name, action in menu.items() if argument in action.arguments)
+        blocks.append(
+            _input(f"argument.{argument}", argument, element) | {"optional": True, "hint": plain(users, 2000)}
+        )
+    return blocks
+
+
+def picked(values: dict[str, str], menu: dict[str, Action], _: Translator) -> Answer:
+    """Raises `Refused` where the action lacks a value."""
+    arguments = {}
+    for name, argument in (action.arguments if (action := menu.get(values["text"])) else {}).items():
+        typed = values.get(f"argument.{name}", "").strip()
+        if typed and (value := read_argument(argument, typed)) is not None:
+            arguments[name] = value
+        elif typed or argument.required:
+            raise Refused("bad_request", _("{name} is missing or not valid.", name=name))
+    return Answer(action=values["text"], arguments=arguments)
 
 
 def entered(view: Payload) -> dict[str, str]:

@@ -7,15 +7,16 @@ from henshin_approval.conversations.actions import ConversationActions
 from henshin_approval.conversations.warnings import newer_template, with_current_template
 from henshin_approval.labels import codes, explain
 from henshin_approval.slack.card_sync import CardSync
-from henshin_approval.slack.forms import entered, form
+from henshin_approval.slack.forms import Subject, entered, form, pickable, picked
 from henshin_approval.slack.people import member_id, person
 from henshin_approval.slack.socket import Ack, Payload
 from henshin_approval.verdicts import rules
 from henshin_approval.verdicts.recorder import VerdictRecorder, raise_if_refused
-from henshin_contracts import Answer, Playbook
+from henshin_contracts import Answer, Playbook, Received
 from henshin_contracts.message import digest as digest_of
 from henshin_runtime.app.service import Service
 from henshin_runtime.bus.jetstream import BusError
+from henshin_runtime.bus.superseded import superseded_by, unanswered_texts
 from henshin_runtime.errors import Refused
 from henshin_runtime.i18n import Translator
 from henshin_runtime.slack.blocks import channel_language, escape
@@ -55,7 +56,7 @@ class Clicks:
         slack: Slack,
     ) -> None:
         self._conversations, self._cards = conversations, cards
-        self._playbooks = service.playbooks
+        self._playbooks, self._journal = service.playbooks, service.journal
         self._console_url = service.settings.console_url
         self._switch = StopSwitch(service.bus)
         self._recorder = recorder
@@ -83,17 +84,45 @@ class Clicks:
                     await self._conversations.assign(case, member.name, member.by)
                 case "cancel":
                     await self._recorder.cancel(case, member.by)
-                case "edit" | "revise" | "deny" as name:
-                    loaded = await self._recorder.load(case)
-                    prepared = raise_if_refused(rules.open_round(loaded))
-                    if prepared.digest != digest:
+                case "was_sent" | "send_again" | "abandon" as resolution:
+                    await self._recorder.resolve(case, int(digest), resolution, member.by)
+                case "edit" | "pick" | "revise" | "deny" as name:
+                    about = await self._subject(case, member)
+                    if about.prepared.digest != digest:
                         raise Refused("stale", "The content has changed. Look again.")
-                    view = form(name, loaded, prepared, member.language, self._console_url)
+                    view = form(name, about, member.language, self._console_url)
                     trigger = payload["trigger_id"]
                     return Ack(then=partial(self._slack.call, "views_open", trigger_id=trigger, view=view))
         except (Refused, BusError) as error:
             return Ack(then=partial(self._tell, payload, self._why(error, user)))
         return Ack()
+
+    async def _subject(self, case_id: str, member: Member) -> Subject:
+        case = await self._recorder.load(case_id, member.by)
+        prepared, received = raise_if_refused(rules.open_round(case)), case.latest(Received)
+        unanswered = (
+            unanswered_texts(received, await superseded_by(self._journal, received)) if received else ()
+        )
+        return Subject(case, prepared, self._playbooks.current, unanswered)
+
+    async def _for_newer_mail(self, case_id: str, name: str, typed: str, member: Member) -> Ack | None:
+        """The same form for the mail that has superseded the case, if one has."""
+        withdrawal = (await self._recorder.load(case_id, member.by)).withdrawal
+        if withdrawal is None or withdrawal.effect != "superseded":
+            return None
+        try:
+            about = await self._subject((await self._conversations.find(case_id)).case, member)
+        except Refused:
+            _ = Translator(member.language)
+            raise Refused(
+                "", _("The customer has just written again. Submit once more in a moment to see it.")
+            ) from None
+        return Ack(
+            {
+                "response_action": "update",
+                "view": form(name, about, member.language, self._console_url, typed),
+            }
+        )
 
     async def _unseen_warning(
         self, name: str, digest: str, seen: str, template: str, payload: Payload
@@ -132,8 +161,15 @@ class Clicks:
         case, _, digest = view["private_metadata"].partition(" ")
         values = entered(view)
         try:
-            by = approver(self._playbooks.current, user).by
+            member = approver(self._playbooks.current, user)
+            if anew := await self._for_newer_mail(case, view["callback_id"], values["text"], member):
+                return anew
+            by = member.by
             match view["callback_id"]:
+                case "pick":
+                    menu = pickable(await self._recorder.load(case, by), self._playbooks.current)
+                    answer = picked(values, menu, Translator(member.language))
+                    await self._recorder.give(case, digest, "edited", by, answer=answer)
                 case "edit":
                     answer = Answer(text=values["text"])
                     # The form has only the text. The rest stays as the card showed it.

@@ -68,12 +68,18 @@ class Mentions:
 
     async def click(self, payload: Payload) -> Ack:
         thread, offer = payload["message"]["thread_ts"], payload["actions"][0]["value"]
-        return self._take(
-            payload["user"]["id"],
-            Place(payload["channel"]["id"], thread),
-            thread,
-            lambda by, key, follow: self._assistant.confirm(by, key, offer, follow),
-        )
+        channel, message = payload["channel"]["id"], payload["message"]
+
+        async def confirm(by: str, key: str, follow: Follow) -> AsyncIterator[ChatReply]:
+            async for reply in self._assistant.confirm(by, key, offer, follow):
+                yield reply
+            blocks = [block for block in message["blocks"] if block["type"] != "actions"]
+            with suppress(Later, Refused):
+                await self._posts.slack.call(
+                    "chat_update", channel=channel, ts=message["ts"], text=message["text"], blocks=blocks
+                )
+
+        return self._take(payload["user"]["id"], Place(channel, thread), thread, confirm)
 
     def _seen(self, by: str, channel: str) -> tuple[str, ...] | None:
         """The person's mailboxes that have their cards in this channel, where others read the answer."""

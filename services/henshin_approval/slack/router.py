@@ -6,6 +6,7 @@ from faststream.nats import NatsRouter
 
 from henshin_approval.chat.assistant_client import AssistantClient
 from henshin_approval.conversations.actions import ConversationActions
+from henshin_approval.slack.autonomy_posts import AutonomyPosts
 from henshin_approval.slack.card_sync import CardSync
 from henshin_approval.slack.chat_posts import CONFIRM
 from henshin_approval.slack.conversation_posts import ConversationPosts
@@ -15,7 +16,17 @@ from henshin_approval.slack.mentions import Mentions
 from henshin_approval.slack.socket import Ack, Payload, Socket
 from henshin_approval.verdicts.policy import Policy
 from henshin_approval.verdicts.recorder import VerdictRecorder
-from henshin_contracts import Assigned, Noted, Observed, Prepared, Reminded, Replied, Reviewed, Settled
+from henshin_contracts import (
+    Assigned,
+    Noted,
+    Observed,
+    Prepared,
+    Reminded,
+    Replied,
+    Resolved,
+    Reviewed,
+    Settled,
+)
 from henshin_runtime.app.jobs import Job, every
 from henshin_runtime.app.service import Service
 from henshin_runtime.errors import Misconfigured
@@ -71,8 +82,13 @@ def slack_router(
 
     @router.subscriber(**reads(Settled))
     async def on_settled(settled: Settled) -> None:
-        if settled.code == "manifest":
+        # The usual mail goes out at once, and its card need not change.
+        if (settled.attempt, settled.result, settled.code) != (1, "sent", ""):
             await card_sync.redraw(settled.case, settled.round, f"settled-{settled.attempt}")
+
+    @router.subscriber(**reads(Resolved))
+    async def on_resolved(resolved: Resolved) -> None:
+        await card_sync.redraw(resolved.case, resolved.round, f"resolved-{resolved.attempt}")
 
     @router.subscriber(**reads(Observed))
     async def on_observed(observed: Observed) -> None:
@@ -84,5 +100,5 @@ def slack_router(
     router.subscriber(**reads(Replied, workers=1))(news.reply)
     router.subscriber(**reads(Reminded, workers=1))(news.reminder)
 
-    remind = every(service.clock.timings.reminder_sweep, DailyList(service, view, posts).remind)
-    return router, [socket.listen, remind]
+    sweeps = (DailyList(service, view, posts).remind, AutonomyPosts(service, view, posts).post_due)
+    return router, [socket.listen, *(every(service.clock.timings.reminder_sweep, one) for one in sweeps)]

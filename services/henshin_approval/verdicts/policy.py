@@ -84,6 +84,7 @@ class Policy:
                 if rule == "earned":
                     await self._rights.note(command.template, prepared.author, held=True)
                 return rule
+            declined = declined.model_copy(update={"reference": {"cause": "cap"}})
         await self._journal.append(declined)
         return None
 

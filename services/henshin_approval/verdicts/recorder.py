@@ -13,6 +13,7 @@ from henshin_contracts import (
     Answer,
     Case,
     Command,
+    Objected,
     Observed,
     Playbook,
     Prepared,
@@ -167,6 +168,18 @@ class VerdictRecorder:
         if first != event:
             raise Refused("already_decided", f"Already resolved by {first.by}.")
         return first
+
+    async def object_to(self, name: str, by: str, note: str) -> Objected:
+        """Says that a reply which policy sent was wrong. Repeating it changes nothing."""
+        case = await self.load(name, by)
+        if not (case.command and case.state == "sent" and case.approved_by.startswith("policy:")):
+            raise Refused("not_by_policy", "Only a reply that policy has sent can be marked as wrong.")
+        with span("object", parent=case.traceparent):
+            objected = await self._journal.append(
+                Objected(**event_envelope(case.id), by=by, note=note[: rules.LONGEST_NOTE])
+            )
+        await self._policy.after_objection(case.command)
+        return objected
 
     async def cancel(self, name: str, by: str) -> Observed:
         """Stops whatever part of an approved send has not gone out yet. Repeating it changes nothing."""

@@ -2,7 +2,17 @@
 
 from datetime import datetime
 
-from henshin_contracts import Answer, Case, Escalation, Manifest, Prepared, Refusal, Reviewed, Settled
+from henshin_contracts import (
+    Answer,
+    Case,
+    Decided,
+    Escalation,
+    Manifest,
+    Prepared,
+    Refusal,
+    Reviewed,
+    Settled,
+)
 from henshin_contracts.events import Verdict
 from henshin_contracts.transitions import withdrawal_reason
 
@@ -71,6 +81,11 @@ def _check_answer(case: Case, prepared: Prepared, answer: Answer | None) -> Refu
     if not set(answer.cc) <= set(case.mail.others if case.mail else ()):
         return Refusal(code="cc_not_permitted", reason="Only people whom the mail itself named can be on Cc.")
     return None
+
+
+def can_revise(case: Case) -> bool:
+    """Only a model can. Asking the local decider would throw the proposal away."""
+    return any(not one.deliberation.decider.startswith(("local", "rule")) for one in case.all(Decided))
 
 
 def may_have_gone_out(case: Case) -> bool:

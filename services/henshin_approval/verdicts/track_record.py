@@ -4,7 +4,7 @@ import math
 import sqlite3
 from dataclasses import dataclass
 
-from henshin_contracts import WRITE_REPLY, Case, Command, Observed, Playbook, Prepared, Reviewed
+from henshin_contracts import WRITE_REPLY, Case, Command, Objected, Observed, Playbook, Prepared, Reviewed
 from henshin_contracts.playbook import template_name
 from henshin_runtime.views.view import View
 
@@ -85,6 +85,7 @@ class TrackRecord:
         db.execute("DELETE FROM track_record WHERE case_id = ?", (case.id,))
         verdicts = {reviewed.round: reviewed for reviewed in case.all(Reviewed)}
         complaints = [seen.at for seen in case.all(Observed) if seen.effect == "complained"]
+        complaints += (objected.at for objected in case.all(Objected))
         for prepared in case.all(Prepared):
             command, reviewed = prepared.outcome, verdicts.get(prepared.round)
             if not isinstance(command, Command) or _person(prepared.author):

@@ -17,6 +17,7 @@ from henshin_decision_agent.model.masking import identifiers
 from henshin_decision_agent.model.session import ModelSession
 from henshin_runtime.app.service import Service
 from henshin_runtime.clock import utc_now
+from henshin_runtime.i18n import Translator
 from henshin_runtime.stores.assistant_chats import ChatTurn, Conversations, Note, Pending, Record
 from henshin_runtime.views.view import View
 
@@ -30,6 +31,10 @@ class AssistantContext:
         self.playbook = self.snapshot.playbook
         self.now = utc_now().astimezone(ZoneInfo(self.playbook.mailbox.timezone))
         self.by, self.thread, self.text = request.by, request.thread, request.text
+        approver = self.playbook.approvers.get(request.by.partition(":")[2])
+        language = request.language or (approver and approver.language) or self.playbook.mailbox.languages[0]
+        self.translate = Translator(language)
+        """Into the person's language."""
         self.mailboxes = request.mailboxes
         """Those whose cases a tool may use, or None for all."""
         self.parts: list[Part] = []
@@ -110,7 +115,13 @@ class AssistantContext:
         text = clicked.button if clicked else self.text
         parts = tuple(self.parts)
         return ChatTurn(
-            at=self.now, by=self.by, text=text, clicked=bool(clicked), parts=parts, **self._touched()
+            at=self.now,
+            by=self.by,
+            text=text,
+            clicked=bool(clicked),
+            offer=clicked.id if clicked else "",
+            parts=parts,
+            **self._touched(),
         )
 
     def _touched(self) -> dict[str, Any]:

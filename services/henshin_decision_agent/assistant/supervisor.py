@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 
 from pydantic_ai import Agent
 
-from henshin_contracts.chat import ChatReply, Consult, Export, Offer, Prose, Setback, ToolStarted
+from henshin_contracts.chat import ChatReply, Consult, Export, Offer, Prose, Reopened, Setback, ToolStarted
 from henshin_decision_agent.assistant.context import AssistantContext
 from henshin_decision_agent.assistant.meetings import workflow
 from henshin_decision_agent.assistant.toolbox import Toolbox
@@ -48,11 +48,15 @@ def recollection(turns: list[ChatTurn]) -> str:
     """The latest turns that fit. Tools' results are left out: the model can read a case again."""
     kept: list[str] = []
     for turn in reversed(turns):
-        lines = [f"{turn.by} {'clicked' if turn.clicked else 'said'}: {turn.text}"]
+        lines = [f"{turn.by} {'clicked' if turn.clicked else 'said'}: {turn.text}"] if turn.text else []
         for part in turn.parts:
             match part:
                 case ToolStarted():
                     lines.append(f"You called {part.tool} ({as_lines(part.arguments)})")
+                case Setback() if not turn.text:
+                    lines.append(f"Henshin refused that, so no reply was drafted: {part.reason}")
+                case Reopened():
+                    lines.append(f"Henshin accepted that, and had a reply drafted in case {part.case}.")
                 case Prose(text=text) | Offer(text=text) | Export(message=text) | Setback(reason=text):
                     lines.append(f"You said: {text}")
         text = clipped("\n".join(lines), _LONGEST_MEMORY)
@@ -90,6 +94,7 @@ class Supervisor:
             await work
         finally:
             work.cancel()
+            await self._daily_budget.note_besides_cases(session.usage)
 
     async def _work(self, deps: AssistantContext, confirm: str | None) -> None:
         pending = await self._conversations.offer(deps.thread, confirm) if confirm else None

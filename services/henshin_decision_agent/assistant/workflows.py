@@ -17,6 +17,7 @@ from henshin_decision_agent.assistant.context import AssistantContext
 from henshin_decision_agent.assistant.lease import lease
 from henshin_decision_agent.assistant.toolbox import Toolbox
 from henshin_runtime.errors import Refused
+from henshin_runtime.i18n import translate_reason
 from henshin_runtime.telemetry.tracing import span
 
 A = TypeVar("A")
@@ -45,6 +46,11 @@ class Step:
     @property
     def name(self) -> str:
         return self.function.__name__
+
+    @property
+    def line(self) -> str:
+        """Translated where a catalogue has it as a stored reason."""
+        return getdoc(self.function) or ""
 
 
 @dataclass(frozen=True)
@@ -78,12 +84,16 @@ class Workflow(Generic[A]):
 
     async def _ask(self, deps: AssistantContext, request: Any) -> None:
         goal = await self.goal.function(deps, request)
-        lines = (f"{number}. {getdoc(step.function)}" for number, step in enumerate(self.steps, 1))
+        _ = deps.translate
+        lines = (
+            f"{number}. {translate_reason(step.line, _.language)}"
+            for number, step in enumerate(self.steps, 1)
+        )
         plan = "\n".join([goal, *lines])
         if not any(isinstance(part, Offer) and part.text == plan for part in deps.parts):
             stored = TypeAdapter(self.goal.takes).dump_python(request, mode="json")
             run = Run(id=secrets.token_hex(8), steps=self._names, request=stored)
-            await deps.offer(plan, "Start", then=self.goal.name, data=run.model_dump())
+            await deps.offer(plan, _("Start"), then=self.goal.name, data=run.model_dump())
 
     async def _run(self, deps: AssistantContext, data: JsonValue) -> None:
         run = Run.model_validate(data)
@@ -94,7 +104,7 @@ class Workflow(Generic[A]):
                 await self._go_on(deps, run)
 
     async def _go_on(self, deps: AssistantContext, run: Run) -> None:
-        value, ran = run.request, False
+        _, value, ran = deps.translate, run.request, False
         for step in self.steps:
             name = f"{run.id}.{step.name}"
             # In a list, since a step may give None.
@@ -104,8 +114,10 @@ class Workflow(Generic[A]):
                     kept, ran = await self._take(deps, step, value, name), True
                 except Refused as refused:
                     deps.show(Setback(code=refused.code, reason=refused.reason))
-                    text = f"The plan stopped at {step.name}. Finished steps are kept."
-                    await deps.offer(text, "Try again", then=self.goal.name, data=run.model_dump())
+                    text = _(
+                        "The plan stopped at step {n}. Finished steps are kept.", n=self.steps.index(step) + 1
+                    )
+                    await deps.offer(text, _("Try again"), then=self.goal.name, data=run.model_dump())
                     return
             assert isinstance(kept, list)
             (value,) = kept

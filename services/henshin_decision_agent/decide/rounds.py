@@ -1,5 +1,6 @@
 """Writes each round's `decided`: for a new case, and again when a person asks for a revision."""
 
+from dataclasses import replace
 from email.utils import parseaddr
 
 from henshin_contracts import (
@@ -15,18 +16,18 @@ from henshin_contracts import (
     Reviewed,
     Shown,
 )
-from henshin_contracts.requests import Trial, TryMail
+from henshin_contracts.requests import MailReading, Trial, TryMail
 from henshin_decision_agent.context.memory import Memory
 from henshin_decision_agent.decide.attachments import with_attachments
 from henshin_decision_agent.decide.decider import Decider
-from henshin_decision_agent.decide.question import Question, Revision
+from henshin_decision_agent.decide.question import AttachedText, Question, Revision
 from henshin_decision_agent.decide.stamping import bounded
 from henshin_decision_agent.model.draft_scores import language_of
 from henshin_runtime.app.service import Service
 from henshin_runtime.bus.moves import after_moves
 from henshin_runtime.bus.superseded import superseded_by
 from henshin_runtime.clock import utc_now
-from henshin_runtime.telemetry.tracing import event_envelope, span
+from henshin_runtime.telemetry.tracing import event_envelope, in_trace, span
 
 FOLLOW_UP = "follow_up"
 
@@ -63,6 +64,8 @@ class RoundDecider:
 
     async def trial(self, request: TryMail) -> Trial:
         """Decides on a pasted mail, and writes nothing."""
+        if request.reading:
+            return await self._trial_of(request.reading)
         address, language = parseaddr(request.sender)[1].lower(), language_of(request.text)
         question = Question(
             Mail(
@@ -77,6 +80,17 @@ class RoundDecider:
         tools = self._decider.tools(question, snapshot, utc_now())
         choice, deliberation = await self._decider.decide(question, snapshot, tools)
         return Trial(choice=choice, deliberation=deliberation)
+
+    async def _trial_of(self, reading: MailReading) -> Trial:
+        received, snapshot = reading.received, self._playbooks.snapshot
+        question = replace(
+            Question.of(received), attached=tuple(AttachedText(*one) for one in reading.attached)
+        )
+        tools = self._decider.tools(question, snapshot, received.at)
+        choice, deliberation = await self._decider.decide(question, snapshot, tools)
+        with in_trace(received.traceparent):
+            decided = bounded(choice, deliberation, received, 1, snapshot, event_envelope(received.case))
+        return Trial(choice=choice, deliberation=deliberation, decided=decided)
 
     async def _decide(self, received: Received, round: int, revision: Revision | None = None) -> None:
         case, trigger = received.case, received.trigger

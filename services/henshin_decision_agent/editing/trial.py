@@ -40,6 +40,7 @@ async def try_edit(
         async def decide(case: Past) -> tuple[str, str]:
             tools = RecordedTools(case, decider.tools(case.question, snapshot, case.decided.at))
             choice, deliberation = await decider.decide(case.question, snapshot, tools)
+            await daily_budget.note_besides_cases(deliberation.usage)
             return choice.action, choice.reason if "model_failed" in deliberation.flags else ""
 
         results: list[tuple[str, str]] = []

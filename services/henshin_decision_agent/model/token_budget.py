@@ -9,11 +9,13 @@ from contextlib import suppress
 from datetime import date
 from zoneinfo import ZoneInfo
 
+from henshin_contracts import Usage
 from henshin_contracts.message import Message
 from henshin_runtime.app.service import Service
 from henshin_runtime.bus.jetstream import BusError
 from henshin_runtime.clock import utc_now
 from henshin_runtime.errors import Refused
+from henshin_runtime.stores.model_use import ModelUse
 
 
 class Shares(Message):
@@ -32,6 +34,7 @@ class DailyTokenBudget:
     def __init__(self, service: Service) -> None:
         self._playbooks = service.playbooks
         self._shares = service.bus.bucket("counters", Shares)
+        self._besides = ModelUse(service.bus)
         self._holder = secrets.token_hex(6)
         self._turn = asyncio.Lock()
         self._day = date.min
@@ -58,6 +61,10 @@ class DailyTokenBudget:
                 self._held, self._limit = shares.taken[self._holder], limit
             self._used += tokens
             return day
+
+    async def note_besides_cases(self, usage: Usage) -> None:
+        """For the statistics. What a case's decision used is in its `decided`."""
+        await self._besides.add(self._day, usage)
 
     def settle(self, day: date, *, reserved: int, used: int) -> None:
         if day == self._day:

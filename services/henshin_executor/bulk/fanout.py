@@ -64,12 +64,23 @@ def summary(tally: dict[str, int], total: int, stopped: AttemptResult | None) ->
     rest = {end: n for end, n in tally.items() if end != "sent"} | {
         "not_started": total - sum(tally.values())
     }
-    reason = f"Sent to {sent:,} of {total:,} recipients."
+    reason = stored_reason("Sent to {sent} of {total} recipients.", sent=f"{sent:,}", total=f"{total:,}")
     if sent == total:
         return AttemptResult("sent", "manifest", reason)
-    reason += f" The others: {counted({end: n for end, n in rest.items() if n})}."
+    counts = {
+        "sent": f"{sent:,}",
+        "total": f"{total:,}",
+        "causes": counted({end: n for end, n in rest.items() if n}),
+    }
     if stopped:
-        return stopped._replace(reason=f"{stopped.reason} {reason}")
+        return stopped._replace(
+            reason=stored_reason(
+                "{reason} Sent to {sent} of {total} recipients. The others: {causes}.",
+                reason=stopped.reason,
+                **counts,
+            )
+        )
+    reason = stored_reason("Sent to {sent} of {total} recipients. The others: {causes}.", **counts)
     troubled = sum(n for end, n in tally.items() if end not in ("sent", "closed", "erased", LEFT_OUT))
     return AttemptResult("sent" if sent > troubled or not troubled else "failed", "manifest", reason)
 

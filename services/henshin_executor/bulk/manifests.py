@@ -15,6 +15,7 @@ from henshin_contracts.outcomes import Entry, Frozen
 from henshin_executor.prepare.commands import CommandBuilder, RenderRequest
 from henshin_executor.prepare.recipients import Recipient
 from henshin_runtime.bus.connection import Bus
+from henshin_runtime.i18n import stored_reason
 from henshin_runtime.stores.send_controls import Suppressions
 
 SAMPLES = 3
@@ -68,7 +69,10 @@ class Manifests:
                 else:
                     return one
         if not kept:
-            return Refusal(code="empty_scope", reason=f"Everybody is left out: {counted(left_out)}.")
+            return Refusal(
+                code="empty_scope",
+                reason=stored_reason("Everybody is left out: {causes}.", causes=counted(left_out)),
+            )
         # Stored only now, so that a refusal leaves nobody's mail behind.
         for start in range(0, len(kept), _AT_ONCE):
             await asyncio.gather(*(self._files.put(*one[:2]) for one in kept[start : start + _AT_ONCE]))

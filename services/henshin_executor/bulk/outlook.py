@@ -19,7 +19,9 @@ def hours_to_send(count: int, per_hour: int, per_day: int | None) -> float:
 
 def with_outlook(reason: str, manifest: Manifest, hours: float) -> str:
     if manifest.left_out:
-        reason = f"{reason} Left out: {counted(manifest.left_out)}."
+        reason = stored_reason(
+            "{reason} Left out: {causes}.", reason=reason, causes=counted(manifest.left_out)
+        )
     if hours >= 2:
         return stored_reason("{reason} Sending takes about {n} hours.", reason=reason, n=round(hours))
     return stored_reason("{reason} Sending takes about {n} min.", reason=reason, n=ceil(60 * hours))

@@ -59,22 +59,9 @@ class RoundPreparer:
         recipient = await self._recipient_in(decided.case, decided.round)
         received = (await self._journal.require(Received, decided.case)).addressed_to(recipient)
         received = await after_moves(self._journal, received, decided.round)
-        choice = decided.choice
-        outcome: Outcome
-        if choice.action == ESCALATE:
-            outcome = Escalation(code="escalated", reason=choice.reason)
-        elif choice.action == NO_REPLY:
-            outcome = NoReply(reason=choice.reason)
-        elif refusal := checks.check_decision(decided, received, self._playbooks.current, utc_now()):
-            outcome = refusal
-        elif await self._frozen_before(decided.case, decided.round, decided.scope):
+        if await self._frozen_before(decided.case, decided.round, decided.scope):
             return
-        else:
-            snapshot = await self._playbooks.get(decided.playbook)
-            request = RenderRequest(received, snapshot, choice, decided.template_version or 0, decided.window)
-            outcome = await self._fill(request, decided.round, decided.scope)
-            if isinstance(outcome, Command):
-                outcome = await unless_repeated(self._journal, received, outcome)
+        choice, outcome = decided.choice, await self.outcome_of(decided, received)
         flags = (*_flags(received), *decided.deliberation.flags)
         await self._write(
             decided.case,
@@ -84,6 +71,24 @@ class RoundPreparer:
             decided.deliberation.decider,
             flags,
             recipient,
+        )
+
+    async def outcome_of(self, decided: Decided, received: Received) -> Outcome:
+        """Stores nothing, except the mails of a send to several people."""
+        choice = decided.choice
+        if choice.action == ESCALATE:
+            return Escalation(code="escalated", reason=choice.reason)
+        if choice.action == NO_REPLY:
+            return NoReply(reason=choice.reason)
+        if refusal := checks.check_decision(decided, received, self._playbooks.current, utc_now()):
+            return refusal
+        snapshot = await self._playbooks.get(decided.playbook)
+        request = RenderRequest(received, snapshot, choice, decided.template_version or 0, decided.window)
+        outcome = await self._fill(request, decided.round, decided.scope)
+        return (
+            await unless_repeated(self._journal, received, outcome)
+            if isinstance(outcome, Command)
+            else outcome
         )
 
     async def _recipient_in(self, case: str, round: int) -> str:

@@ -38,6 +38,10 @@ class Effects:
             if not taken and await self._observe(case, "clicked", key, detail):
                 return
 
+    async def has_unsubscribed(self, link: UnsubscribeLink) -> bool:
+        suppression = await self._suppressions.bucket.get(link.address_key)
+        return suppression is not None and "unsubscribe" in suppression.causes
+
     async def unsubscribe(self, link: UnsubscribeLink) -> None:
         case = await self._case(link.case)
 

@@ -4,8 +4,10 @@ from contextlib import suppress
 from functools import cache
 
 from fastapi import Request, Response
+from fastapi.exception_handlers import http_exception_handler
 from fastapi.responses import RedirectResponse
 from starlette.background import BackgroundTask
+from starlette.exceptions import HTTPException
 
 from henshin_ingest.effects.clicks import with_case
 from henshin_ingest.effects.notices import notices, other_languages
@@ -70,13 +72,23 @@ def add_link_routes(service: Service) -> None:
             if link is None:
                 return notice(request, "invalid", 404)
             if request.method != "POST":
-                return notice(request, "confirm")
+                async with bus_deadline(service.bus):
+                    return notice(
+                        request, "unsubscribed" if await effects.has_unsubscribed(link) else "confirm"
+                    )
             async with bus_deadline(service.bus):
                 await effects.unsubscribe(link)
         except Refused:
             return notice(request, "unavailable", 503)
         return notice(request, "unsubscribed")
 
+    async def not_found(request: Request, error: Exception) -> Response:
+        """A link that was cut short is opened by a customer, and only the API's callers read JSON."""
+        if request.url.path.startswith("/v1/") and isinstance(error, HTTPException):
+            return await http_exception_handler(request, error)
+        return notice(request, "invalid", 404)
+
+    service.http.add_exception_handler(404, not_found)
     service.health.checks["links"] = has_secret
     service.http.add_route(f"{ACTION_PATH}/{{token}}", follow, ["GET"])
     service.http.add_route(f"{UNSUBSCRIBE_PATH}/{{token}}", unsubscribe, ["GET", "POST"])

@@ -11,8 +11,9 @@ from datetime import datetime
 from henshin_contracts import Erased, FollowUp, Mail, Received, Shown, Unreadable
 from henshin_contracts.events import RuleMatch
 from henshin_contracts.identity import case_id
-from henshin_contracts.playbook import MAIN_MAILBOX
-from henshin_contracts.requests import Accepted, StartFollowUp, Submit
+from henshin_contracts.message import digest
+from henshin_contracts.playbook import MAIN_MAILBOX, Mailbox
+from henshin_contracts.requests import Accepted, MailReading, ReadMail, StartFollowUp, Submit
 from henshin_ingest.mail.addressed import named_mailboxes, receiver
 from henshin_ingest.mail.arrival import arrival_of
 from henshin_ingest.mail.bounces import Bounces
@@ -21,6 +22,7 @@ from henshin_ingest.mail.notes import note_from_mail
 from henshin_ingest.mail.reader import MailReader
 from henshin_ingest.mail.rule_matches import match_rules
 from henshin_ingest.mail.threads import Handover, Threads, is_unanswered
+from henshin_ingest.reading import Reading
 from henshin_ingest.reading.colleagues import UNVERIFIED_COLLEAGUE, colleague_of, looks_like_colleague
 from henshin_ingest.reading.headers import Headers, without_preamble
 from henshin_runtime.bus.connection import Bus
@@ -57,10 +59,7 @@ class Intake:
         """`owner` is the mailbox that alone uses the inbox where the mail was found."""
         with span("receive mail") as current:
             playbook = self._playbooks.current
-            headers = Headers(without_preamble(raw))
-            mailboxes = [*filter(None, (owner, *named_mailboxes(playbook, headers)))] or [MAIN_MAILBOX]
-            ours = receiver(playbook, mailboxes[0])
-            reading = await self._reader.with_attachments(await self._reader.read(raw, ours))
+            headers, mailboxes, ours, reading = await self._read(raw, owner)
             filed_at = raw.filed_at if isinstance(raw, FiledMail) else None
             mail, case = reading.mail, reading.case
             current.set_attributes({CASE: case, "henshin.kind": mail.kind})
@@ -103,6 +102,43 @@ class Intake:
                 with suppress(Unreadable):
                     await self._bounces.link_to_case(case, mail.kind, reading.report)
             return Accepted(case=case, new=new, kind=mail.kind)
+
+    async def tried(self, request: ReadMail) -> MailReading:
+        """Reads a mail as `mail` does, as the first of a conversation, and stores nothing."""
+        raw = await self._files.get(UPLOADS, request.upload) if request.upload else request.raw
+        headers, mailboxes, ours, reading = await self._read(raw, "")
+        mail, contents = reading.mail, {digest(one): one for one in reading.contents}
+        if (
+            mail.kind == "human"
+            and looks_like_colleague(mail.from_address, ours)
+            and not colleague_of(headers, ours)
+        ):
+            mail = mail.model_copy(update={"flags": (*mail.flags, UNVERIFIED_COLLEAGUE)})
+        rules, _ = match_rules(self._playbooks.current, mail, headers, reading.attached_text)
+        # Without its original, it does not count as its sender's.
+        mail = mail.model_copy(update={"original": ""})
+        with span("try mail"):
+            received = Received(
+                **event_envelope(reading.case), trigger=mail, rules=rules, mailbox=mailboxes[0]
+            )
+        texts = (
+            (one.name, contents[one.text_file]) for one in mail.attachments[:10] if one.text_file in contents
+        )
+        return MailReading(
+            received=received, attached=tuple((name, text.decode()[:20_000]) for name, text in texts)
+        )
+
+    async def _read(self, raw: bytes, owner: str) -> tuple[Headers, list[str], Mailbox, Reading]:
+        """Also gives the mailboxes that it may belong to, its own first, and what it was read against."""
+        playbook, headers = self._playbooks.current, Headers(without_preamble(raw))
+        mailboxes = [*filter(None, (owner, *named_mailboxes(playbook, headers)))] or [MAIN_MAILBOX]
+        ours = receiver(playbook, mailboxes[0])
+        return (
+            headers,
+            mailboxes,
+            ours,
+            await self._reader.with_attachments(await self._reader.read(raw, ours)),
+        )
 
     async def follow_up(self, request: StartFollowUp) -> Accepted:
         parent = await self._journal.require(Received, request.parent)

@@ -1,11 +1,14 @@
 """The OpenAPI description of the current playbook's triggers."""
 
 import json
+from random import Random
 from typing import Any
+
+from rstr.xeger import Xeger
 
 from henshin_contracts import Playbook
 from henshin_contracts.message import Scalar
-from henshin_contracts.playbook import Trigger
+from henshin_contracts.playbook import Argument, Trigger
 
 EFFECT_NAME = r"^[a-z][a-z0-9_]{0,59}$"
 
@@ -50,7 +53,7 @@ _COMPONENTS = {
 
 def describe(playbook: Playbook, url: str) -> Json:
     paths = {
-        f"/v1/events/{name}": {"post": _event(name, trigger)}
+        f"/v1/events/{name}": {"post": _event(name, trigger, playbook)}
         for name, trigger in playbook.triggers.items()
         if not trigger.cron
     }
@@ -78,20 +81,23 @@ def describe(playbook: Playbook, url: str) -> Json:
     }
 
 
-def _event(name: str, trigger: Trigger) -> Json:
+def _event(name: str, trigger: Trigger, playbook: Playbook) -> Json:
     conditional = bool(trigger.when or trigger.unless)
     schema: Json = {"type": "object"}
     example: Json = {}
     for field_name, field in trigger.fields.items():
         path = field.path or field_name
         # An event that fails the condition needs no field.
-        _declare(schema, path, field.type, required=field.required and not conditional)
-        _place(example, path, _EXAMPLES[field.type])
+        taken = (playbook.actions[action].arguments.get(field_name) for action in trigger.actions)
+        limits, value = _limits(next(filter(None, taken), None), _EXAMPLES[field.type])
+        _declare(schema, path, field.type, required=field.required and not conditional).update(limits)
+        _place(example, path, value)
     if trigger.customers:
         _declare(schema, trigger.customers, "array", required=not conditional)
         _place(example, trigger.customers, ["text"])
     for path in trigger.event_id:
-        _place(example, path, "text")
+        if path not in (field.path or one for one, field in trigger.fields.items()):
+            _place(example, path, "text")
     for path, values in trigger.when.items():
         _place(example, path, values[0])
     notes = [f"Leads to {' or '.join(trigger.actions)}."]
@@ -114,19 +120,34 @@ def _event(name: str, trigger: Trigger) -> Json:
     }
 
 
+def _limits(argument: Argument | None, usual: object) -> tuple[Json, object]:
+    """What the action asks of a field, and a value that meets it."""
+    if argument and argument.choices:
+        return {"enum": list(argument.choices)}, argument.choices[0]
+    if argument and argument.pattern and argument.type == "string":
+        # Seeded, so that the page stays the same.
+        made = (Xeger(Random(seed)).xeger(argument.pattern) for seed in range(20))
+        return {"pattern": f"^(?:{argument.pattern})$"}, min(
+            made, key=lambda one: (not one.isprintable(), len(one) < 4, len(one))
+        )
+    return {}, usual
+
+
 def _either(values: tuple[Scalar, ...]) -> str:
     return " or ".join(json.dumps(value, ensure_ascii=False) for value in values)
 
 
-def _declare(schema: Json, path: str, kind: str, *, required: bool) -> None:
+def _declare(schema: Json, path: str, kind: str, *, required: bool) -> Json:
+    """Returns the field's own schema."""
     for step in path.split("."):
         if step.isdecimal():
             # It may be a list or an object, so nothing is claimed about it.
-            return
+            return {}
         if required and step not in schema.setdefault("required", []):
             schema["required"].append(step)
         schema = schema.setdefault("properties", {}).setdefault(step, {})
     schema["type"] = kind
+    return schema
 
 
 def _place(example: Json, path: str, value: object) -> None:
@@ -141,7 +162,11 @@ def _place(example: Json, path: str, value: object) -> None:
 def _exchange(schema: Json, example: Json, *, without: tuple[int, ...]) -> Json:
     def answer(status: int) -> Json:
         reference = {"$ref": f"#/components/schemas/{'Accepted' if status < 300 else 'Refusal'}"}
-        return {"description": _ANSWERS[status], "content": {"application/json": {"schema": reference}}}
+        shown = {"example": {"case": "3f9c2a7be41d8c605a1e", "new": True}} if status == 202 else {}
+        return {
+            "description": _ANSWERS[status],
+            "content": {"application/json": {"schema": reference, **shown}},
+        }
 
     content = {"application/json": {"schema": schema, "example": example}}
     return {

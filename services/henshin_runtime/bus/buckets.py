@@ -24,10 +24,12 @@ BucketName = Literal[
     "conversations",
     "sessions",
     "drafts",
+    "usage",
 ]
 # How long a value is kept; None is for good.
 BUCKETS: dict[BucketName, timedelta | None] = {
     "controls": None,
+    "usage": None,
     "playbook": None,
     "threads": None,
     "cursors": None,

@@ -10,6 +10,7 @@ from henshin_contracts import (
     Decided,
     Erased,
     Event,
+    Moved,
     Observed,
     Prepared,
     Received,
@@ -54,7 +55,7 @@ class Journal:
         return next(filter(None, seen), None)
 
     async def load(self, case: str) -> Case | None:
-        """A case's trigger, rounds, attempts and withdrawal, by exact reads.
+        """A case's trigger, rounds, attempts, moves and withdrawal, by exact reads.
 
         Events whose slots cannot be counted (effects, posts, parked messages) are only in a view.
         """
@@ -66,7 +67,12 @@ class Journal:
             found.update({one.sequence: decode(one.subject, one.data) for one in stored if one})
             return stored[-1] is not None
 
-        if await take((Erased, 0), *((Observed, effect) for effect in WITHDRAWALS), (Received, 0)):
+        withdrawals = ((Observed, effect) for effect in WITHDRAWALS)
+        if await take((Erased, 0), (Moved, 1), *withdrawals, (Received, 0)):
+            turn = 1
+            if any(isinstance(one, Moved) for one in found.values()):
+                while await take((Moved, turn := turn + 1)):
+                    pass
             for number in count(1):
                 if not await take((Decided, number), (Prepared, number), (Reviewed, number)):
                     break

@@ -1,10 +1,14 @@
 """Translates the reasons that events record in English, by matching them against the catalogue's msgids."""
 
 import re
+from contextlib import suppress
+from datetime import datetime
 from functools import cache
 from string import Formatter
+from zoneinfo import ZoneInfo
 
 from henshin_runtime.i18n.catalogues import catalogue
+from henshin_runtime.i18n.translator import Translator
 
 CONTEXT = "stored reason"
 
@@ -13,8 +17,47 @@ _LONGEST = 600
 
 
 def stored_reason(english: str, /, **fields: object) -> str:
-    """The English to record, marked for `make translations`. A field `{reason}` holds another reason."""
+    """The English to record, marked for `make translations`. A field `{reason}` holds another reason,
+    and `{causes}` a list of counts.
+    """
     return english.format(**fields)
+
+
+def in_zone(reason: str, zone: str) -> str:
+    """With its times, which are recorded in UTC, in the reader's zone."""
+
+    def local(found: re.Match[str]) -> str:
+        with suppress(ValueError, OverflowError):
+            return f"{datetime.fromisoformat(found[1] + 'Z').astimezone(ZoneInfo(zone)):%Y-%m-%d %H:%M %Z}"
+        return found[0]
+
+    return re.sub(r"(\d{4}-\d\d-\d\d \d\d:\d\d) UTC", local, reason)
+
+
+def _causes(counted: str, language: str) -> str:
+    """A list such as "3 failed, 1 left out"."""
+    _ = Translator(language)
+    names = {
+        "closed": _.context("counted", "closed"),
+        "delivery unknown": _.context("counted", "delivery unknown"),
+        "duplicate": _.context("counted", "duplicate"),
+        "erased": _.context("counted", "erased"),
+        "failed": _.context("counted", "failed"),
+        "invalid field": _.context("counted", "invalid field"),
+        "left out": _.context("counted", "left out"),
+        "missing field": _.context("counted", "missing field"),
+        "no address": _.context("counted", "no address"),
+        "not found": _.context("counted", "not found"),
+        "not started": _.context("counted", "not started"),
+        "parked": _.context("counted", "parked"),
+        "suppressed": _.context("counted", "suppressed"),
+        "unfinished": _.context("counted", "unfinished"),
+    }
+
+    def named(found: re.Match[str]) -> str:
+        return _.context("counted", "{n} {what}", n=found[1], what=names.get(found[2], found[2]))
+
+    return re.sub(r"(\d[\d,]*) ([a-z][a-z ]*)", named, counted)
 
 
 def translate_reason(reason: str, language: str) -> str:
@@ -24,6 +67,8 @@ def translate_reason(reason: str, language: str) -> str:
             fields = found.groupdict()
             if "reason" in fields:
                 fields["reason"] = translate_reason(fields["reason"], language)
+            if "causes" in fields:
+                fields["causes"] = _causes(fields["causes"], language)
             return "".join(text + fields.get(name, "") for text, name in _parts(translation))
     return reason
 
@@ -37,9 +82,10 @@ def _parts(message: str) -> list[tuple[str, str]]:
 def _patterns(language: str) -> list[tuple[re.Pattern[str], str]]:
     """The longest fixed opening comes first, then the most fixed text, since a field matches anything."""
 
-    def fixed(english: str) -> tuple[int, int]:
+    def fixed(english: str) -> tuple[bool, int, int]:
         lengths = [len(text) for text, _ in _parts(english)]
-        return lengths[0], sum(lengths)
+        # What is added to another reason comes off first, or that reason's last field would swallow it.
+        return english.startswith("{reason} "), lengths[0], sum(lengths)
 
     def pattern(english: str) -> re.Pattern[str]:
         source = ""

@@ -1,4 +1,4 @@
-"""The assistant's threads. The decision-agent writes them; approval reads and erases them.
+"""The assistant's threads. The decision-agent writes them; approval adds to, reads and erases them.
 
 An overwritten value stays in the store's files, so each record is written once, under its own key.
 """
@@ -26,8 +26,10 @@ class ChatTurn(Record):
     at: AwareDatetime
     by: str
     text: str
-    """The person's words, or the label of the button that they clicked."""
+    """The person's words, or the label of the button that they clicked. Empty for what approval then did."""
     clicked: bool = False
+    offer: str = ""
+    """The id of the offer that was clicked."""
     parts: tuple[Part, ...] = ()
 
 
@@ -78,6 +80,14 @@ class Conversations:
         """The first note of a name wins, and is returned."""
         await self._notes.swap(f"{thread}.note.{digest(name)[:32]}", note, 0)
         return await self.note(thread, name) or note
+
+    async def list_thread(self, by: str, name: str) -> None:
+        """Adds a thread to a person's list. Each use keeps it there for longer."""
+        await self._notes.put(f"{thread_key(by)}.listed.{digest(name)[:32]}", Note(data=name))
+
+    async def listed(self, by: str) -> list[str]:
+        """The names of a person's threads, the latest used first."""
+        return [str(note.data) async for _, note in self._notes.items(f"{thread_key(by)}.listed.*")][::-1]
 
     async def forget(self, touches: Callable[[Record], bool], thread: str = "*") -> None:
         """Removes whole threads, since a later turn can repeat an earlier one."""

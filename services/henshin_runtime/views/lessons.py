@@ -15,6 +15,7 @@ from henshin_contracts import (
     Escalation,
     Manifest,
     NoReply,
+    Objected,
     Prepared,
     Received,
     Refusal,
@@ -92,7 +93,8 @@ def wanted_by_people(case: Case) -> Wanted | None:
         if found:
             reply = answer.text if answer and found[0] == ESCALATE else ""
             wanted = Wanted(*found, reviewed.by, reviewed.at, reply)
-    return wanted
+    objected = case.latest(Objected)
+    return Wanted(ESCALATE, "denied", objected.by, objected.at) if objected else wanted
 
 
 def _found_no_action(decided: Decided) -> bool:

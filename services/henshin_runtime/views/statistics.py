@@ -19,6 +19,7 @@ from henshin_contracts import (
     Manifest,
     Member,
     NoReply,
+    Objected,
     Playbook,
     Prepared,
     Received,
@@ -109,6 +110,7 @@ def _verdicts(case: Case) -> list[tuple[int, str, str]]:
     for reviewed in case.all(Reviewed):
         outcome = outcomes.get(reviewed.round)
         column = "by_policy" if reviewed.by.startswith("policy:") else _COLUMNS.get(reviewed.verdict)
+        column = "denied" if column == "by_policy" and case.latest(Objected) else column
         if column and not reviewed.readdresses and isinstance(outcome, Command | Manifest | NoReply):
             counted.append(
                 (reviewed.round, NO_REPLY if isinstance(outcome, NoReply) else outcome.action, column)

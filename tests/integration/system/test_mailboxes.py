@@ -106,6 +106,7 @@ async def test_a_moved_conversation_is_prepared_anew_and_later_mail_follows_it(h
             True,
         )
 
+        assert (await henshin.bus.journal.load(first.id)).mailbox == "billing"
         for to in ("support@example.com", BILLING):
             later = await henshin.waiting(mail(subject="Re: Teapot", References="<1@example.org>", To=to))
             assert (later.conversation, later.mailbox) == (first.conversation, "billing")

@@ -4,6 +4,7 @@ import asyncio
 import json
 import secrets
 from collections.abc import AsyncIterator
+from dataclasses import dataclass, field
 
 from starlette.responses import Response, StreamingResponse
 
@@ -15,6 +16,7 @@ from henshin_contracts.chat import LONGEST_WORDS, ChatReply, Offer, Part, Pointe
 from henshin_runtime.stores.assistant_chats import ChatTurn, thread_key
 
 _SHOWN_TURNS = 50
+_LISTED = 20
 
 
 def _name(visit: Visit) -> str:
@@ -31,32 +33,56 @@ def _cases(site: Site, turns: list[ChatTurn]) -> list[CaseSummary]:
     return list({one.id: one for one in (CaseSummary.model_validate_json(row[0]) for row in rows)}.values())
 
 
-def add_to(site: Site, assistant: AssistantClient) -> None:
-    working: set[asyncio.Task[None]] = set()
+@dataclass
+class _Answer:
+    """A request that is under way, for a page that is loaded meanwhile."""
 
-    async def page(visit: Visit, turns: list[ChatTurn], fresh: list[Part]) -> Response:
+    asked: str
+    earlier: list[ChatTurn]
+    parts: list[Part] = field(default_factory=list)
+
+
+def add_to(site: Site, assistant: AssistantClient) -> None:
+    chats, working, under_way = assistant.conversations, set[asyncio.Task[None]](), dict[str, _Answer]()
+
+    async def others(visit: Visit) -> list[tuple[str, ChatTurn]]:
+        """The person's chats, each with its first request."""
+        names = dict.fromkeys([*(await chats.listed(visit.by))[:_LISTED], "main"])
+        turns = await asyncio.gather(*(chats.turns(thread_key(visit.by, name)) for name in names))
+        return [(name, own[0]) for name, own in zip(names, turns, strict=True) if own]
+
+    async def page(visit: Visit, answer: _Answer, *, pending: bool = False) -> Response:
+        turns = answer.earlier
         response = await visit.render(
             "chat.html",
             thread=_name(visit),
             new_thread=secrets.token_hex(4),
+            chats=await others(visit),
             turns=turns[-_SHOWN_TURNS:],
-            asked=visit.text("text"),
-            fresh=fresh,
+            used={turn.offer for turn in turns},
+            asked=answer.asked,
+            fresh=answer.parts,
+            pending=pending,
             cases=[case for case in _cases(site, turns) if visit.sees(case.mailbox)],
             longest=LONGEST_WORDS,
             version=await version(site),
         )
         return with_pictures(response)
 
-    async def detached(replies: AsyncIterator[ChatReply]) -> AsyncIterator[Part]:
+    async def detached(
+        thread: str, answer: _Answer, replies: AsyncIterator[ChatReply]
+    ) -> AsyncIterator[Part]:
         """Closing the page does not stop a request halfway."""
         parts: asyncio.Queue[Part | None] = asyncio.Queue()
 
         async def work() -> None:
+            under_way[thread] = answer
             try:
                 async for reply in with_failure(replies):
+                    answer.parts.append(reply.part)
                     parts.put_nowait(reply.part)
             finally:
+                under_way.pop(thread, None)
                 parts.put_nowait(None)
 
         working.add(task := asyncio.create_task(work()))
@@ -66,23 +92,32 @@ def add_to(site: Site, assistant: AssistantClient) -> None:
 
     @site.page("/chat")
     async def show(visit: Visit) -> Response:
-        return await page(visit, await assistant.conversations.turns(thread_key(visit.by, _name(visit))), [])
+        thread = thread_key(visit.by, _name(visit))
+        if answer := under_way.get(thread):
+            return await page(visit, answer, pending=True)
+        return await page(visit, _Answer("", await chats.turns(thread)))
 
     @site.form("/chat")
     async def ask(visit: Visit) -> Response:
-        by, offer = visit.by, visit.text("confirm")
+        by, offer, text = visit.by, visit.text("confirm"), visit.text("text")
         thread = thread_key(by, _name(visit))
-        parts = detached(
-            assistant.confirm(by, thread, offer) if offer else assistant.say(by, thread, visit.text("text"))
+        await chats.list_thread(by, _name(visit))
+        answer = _Answer(text, await chats.turns(thread))
+        language = visit.formatter.language
+        replies = (
+            assistant.confirm(by, thread, offer, language=language)
+            if offer
+            else assistant.say(by, thread, text, language=language)
         )
+        parts = detached(thread, answer, replies)
         if visit.request.headers.get("accept") != "application/x-ndjson":
-            return await page(
-                visit, await assistant.conversations.turns(thread), [part async for part in parts]
-            )
+            async for _ in parts:
+                pass
+            return await page(visit, answer)
 
         async def lines() -> AsyncIterator[str]:
             token = site.access.signer.form_token(visit.ticket)
-            values = {"thread": _name(visit), "token": token, "listed": ""}
+            values = {"thread": _name(visit), "token": token, "listed": "", "used": ()}
             async for part in parts:
                 html = site.render("chat_part.html", visit.formatter, part=part, **values).body
                 yield json.dumps(bytes(html).decode()) + "\n"

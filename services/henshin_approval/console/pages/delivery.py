@@ -61,6 +61,11 @@ def add_to(site: Site) -> None:
         await recorder.resolve(case.id, settled.attempt, "abandon", visit.by)
         return visit.to_case(new)
 
+    @case_form(site, "object")
+    async def object_to(visit: Visit, case: Case) -> Response:
+        await recorder.object_to(case.id, visit.by, visit.text("note").strip())
+        return visit.to_case(case.id)
+
     @case_form(site, "cancel")
     async def cancel(visit: Visit, case: Case) -> Response:
         await recorder.cancel(case.id, visit.by)

@@ -1,6 +1,7 @@
 """Shows statistics, and how far each template has come towards autonomy."""
 
 from datetime import datetime, time, timedelta
+from functools import reduce
 from zoneinfo import ZoneInfo
 
 from starlette.responses import Response
@@ -10,9 +11,15 @@ from henshin_approval.console.pages.corrections import decider_status
 from henshin_approval.console.site import Site, Visit
 from henshin_approval.verdicts.track_record import standings
 from henshin_runtime.clock import utc_now
-from henshin_runtime.views.statistics import by_person, report
+from henshin_runtime.stores.model_use import ModelUse, Spent
+from henshin_runtime.views.statistics import Figures, by_person, report
 
 _PERIODS = (7, 30, 90)
+
+
+def _with(figures: Figures, more: Spent) -> Figures:
+    sums = {"tokens": figures.tokens + more.tokens, "cost_usd": figures.cost_usd + more.cost_usd}
+    return figures.model_copy(update=sums)
 
 
 def add_to(site: Site) -> None:
@@ -25,15 +32,22 @@ def add_to(site: Site) -> None:
         zone = playbook.mailbox.timezone
         today = utc_now().astimezone(ZoneInfo(zone)).date()
         end = datetime.combine(today + timedelta(days=1), time(tzinfo=ZoneInfo(zone)))
+        figures = await site.view.read(
+            lambda db: report(db, today - timedelta(days=days - 1), today, zone, seen)
+        )
+        # That use belongs to no mailbox.
+        spent = await ModelUse(site.service.bus).on(figures.days) if seen is None else [Spent()] * days
+        besides = reduce(Spent.plus, spent)
+        daily = {day: _with(one, more) for (day, one), more in zip(figures.days.items(), spent, strict=True)}
         return await visit.render(
             "statistics.html",
             days=days,
             periods=_PERIODS,
             mailbox=chosen,
             mailboxes=list(filter(visit.sees, playbook.all_mailboxes)),
-            report=await site.view.read(
-                lambda db: report(db, today - timedelta(days=days - 1), today, zone, seen)
-            ),
+            report=figures.model_copy(update={"total": _with(figures.total, besides), "days": daily}),
+            besides=besides,
+            limited=seen is not None,
             people=await site.view.read(
                 lambda db: by_person(db, playbook, end - timedelta(days=days), end, seen)
             ),

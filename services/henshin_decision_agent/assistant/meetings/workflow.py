@@ -3,6 +3,7 @@
 from datetime import date, datetime, time, timedelta
 from itertools import groupby
 
+from babel.dates import format_date
 from pydantic import AwareDatetime, BaseModel, Field
 from pydantic_ai import Agent, ModelRetry, RunContext, ToolOutput
 
@@ -19,6 +20,7 @@ from henshin_decision_agent.assistant.tools.mail import cut, find, withheld
 from henshin_decision_agent.assistant.workflows import workflow
 from henshin_decision_agent.model.prompts import section
 from henshin_runtime.errors import Refused
+from henshin_runtime.i18n import Translator, languages
 from henshin_runtime.sources import Sources
 from henshin_runtime.sources.csv_tables import Cells
 
@@ -64,11 +66,14 @@ class Picked(BaseModel):
 
 def written(start: datetime, minutes: int, language: str) -> str:
     end = datetime.fromtimestamp(start.timestamp() + minutes * 60, start.tzinfo)
-    if language == "ja":
-        day = f"{start.year}年{start.month}月{start.day}日（{'月火水木金土日'[start.weekday()]}）"
-        return f"{day}{start:%H:%M}〜{end:%H:%M}（{start:%Z}）"
-    day = f"{start:%A} {start.day} {start:%B %Y}" if language == "en" else f"{start:%Y-%m-%d}"
-    return f"{day}, {start:%H:%M}–{end:%H:%M} ({start:%Z})"
+    _, times = Translator(language), {"start": f"{start:%H:%M}", "end": f"{end:%H:%M}", "zone": f"{start:%Z}"}
+    pattern = _.context("CLDR date pattern", "EEEE d MMMM y")
+    day = (
+        format_date(start.date(), pattern, locale=language)
+        if language in languages()
+        else f"{start:%Y-%m-%d}"
+    )
+    return _("{day}, {start}–{end} ({zone})", day=day, **times)
 
 
 def _meeting(deps: AssistantContext, wish: Wish) -> tuple[str, Meeting]:
@@ -101,12 +106,19 @@ def _days(wish: Wish, today: date) -> tuple[date, date]:
 
 async def propose_meeting(deps: AssistantContext, wish: Wish) -> str:
     """Propose a time and a venue for a meeting or business dinner with the sender of a case."""
-    (kind, _), (case, mail) = _meeting(deps, wish), _mail(deps, wish)
+    kind, (case, mail) = _meeting(deps, wish)[0], _mail(deps, wish)
     # What the person approves is what runs, even if they click on another day.
     wish.case, wish.kind = case, kind
     wish.first_day, wish.last_day = _days(wish, deps.now.date())
-    goal = f"Propose “{kind}” to {mail.reply_to} (case {case}), from {wish.first_day} to {wish.last_day}."
-    return f"{goal} Wishes: {' '.join(wish.wishes.split())}" if wish.wishes.strip() else goal
+    _, days = deps.translate, {"first": wish.first_day, "last": wish.last_day}
+    goal = _(
+        "Propose “{kind}” to {address}, from {first} to {last}.", kind=kind, address=mail.reply_to, **days
+    )
+    return (
+        f"{goal} {_('Wishes: {wishes}', wishes=' '.join(wish.wishes.split()))}"
+        if wish.wishes.strip()
+        else goal
+    )
 
 
 async def investigate(deps: AssistantContext, wish: Wish) -> Candidates:
@@ -172,7 +184,7 @@ async def plan(deps: AssistantContext, found: Candidates) -> Picked:
 
 async def propose(deps: AssistantContext, picked: Picked) -> Offer:
     """Propose: show both here. Nothing is sent or booked."""
-    (_, meeting), (case, mail) = _meeting(deps, picked.wish), _mail(deps, picked.wish)
+    _, meeting, (case, mail) = deps.translate, _meeting(deps, picked.wish)[1], _mail(deps, picked.wish)
     if picked.start <= deps.now:
         raise Refused("slot_passed", "The slot that was picked has passed. Ask for a new plan.")
     language = deps.playbook.language_for(mail.language)
@@ -182,7 +194,7 @@ async def propose(deps: AssistantContext, picked: Picked) -> Offer:
     arguments |= {name: details[name] for name in declared if name not in arguments and details.get(name)}
     return await deps.offer(
         f"{when}\n{picked.venue}\n{picked.reason}",
-        "Prepare the reply",
+        _("Prepare the reply"),
         picture=details.get("picture", ""),
         prepares=Preparation(case=case, action=meeting.action, arguments=arguments),
     )

@@ -9,7 +9,7 @@ from typing import Any
 
 from pydantic_ai import Agent, ModelRetry, RunContext
 
-from henshin_contracts import Reviewed
+from henshin_contracts import Objected, Reviewed
 from henshin_contracts.chat import Prose, ToolEnded
 from henshin_decision_agent.assistant.context import AssistantContext
 from henshin_decision_agent.assistant.toolbox import ShownTools, Toolbox
@@ -134,6 +134,7 @@ async def denial_notes(
         if case := deps.view.case(case_id):
             deps.touch(case)
             note = next((one.note for one in case.all(Reviewed) if one.round == round), "")
+            note = objected.note if (objected := case.latest(Objected)) else note
             key = action, cut(note, 300)
             counts[key] = counts.get(key, 0) + 1
     return [{"action": action, "note": note, "times": times} for (action, note), times in counts.items()]

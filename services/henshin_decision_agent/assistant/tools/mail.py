@@ -113,9 +113,14 @@ def add_to(toolbox: Toolbox) -> None:
     async def reply_to_case(context: RunContext[AssistantContext], case: str) -> str:
         """Have a reply drafted from the person's own request, for approval. Only if they ask for one."""
         deps = context.deps
-        pointer = Pointer(case=find(deps, case).id)
+        found = find(deps, case)
+        if found.mail is None:
+            raise Refused("not_a_mail", f"Case {found.id} is not a person's mail, so it takes no reply.")
+        if found.state not in ("awaiting_approval", "escalated", "sent", "closed"):
+            raise Refused("nothing_to_decide", f"Nothing waits for a verdict: the case is {found.state}.")
+        pointer = Pointer(case=found.id)
         if pointer not in deps.parts:
             if sum(isinstance(part, Pointer) for part in deps.parts) >= MOST_REOPENED:
                 raise Refused("too_many_cases", TOO_MANY_CASES)
             deps.show(pointer)
-        return "Handed over. The person will see the draft to approve, or why there is none. Nothing is sent."
+        return "Requested, and it may yet be refused. The person will see a draft, or why there is none."

@@ -1,0 +1,34 @@
+"""The buttons that answer a failed or doubtful delivery. Approval handles them, whoever posted them."""
+
+from henshin_contracts import Settled
+from henshin_runtime.i18n import Translator
+from henshin_runtime.slack.blocks import Block, plain
+
+
+def resolution_buttons(settled: Settled, _: Translator) -> Block:
+    doubtful = settled.result == "unknown"
+    again = _(
+        "It may have gone out. Look in the sent mailbox first: sending again could give them the mail twice."
+    )
+    choices = [("was_sent", _("It was sent"), "")] * doubtful
+    choices += [
+        ("send_again", _("Send again"), again if doubtful else ""),
+        ("abandon", _("Abandon"), _("Send again tries the same mail once more. Abandon closes the case.")),
+    ]
+    buttons = []
+    for name, text, question in choices:
+        button: Block = {
+            "type": "button",
+            "action_id": name,
+            "text": plain(text, 75),
+            "value": f"{settled.case} {settled.attempt}",
+        }
+        if question:
+            button["confirm"] = {
+                "title": plain(text),
+                "text": plain(question),
+                "confirm": plain(text),
+                "deny": plain(_("Back")),
+            }
+        buttons.append(button)
+    return {"type": "actions", "block_id": "resolutions", "elements": buttons}
