@@ -4,10 +4,14 @@ import asyncio
 import random
 import signal
 import time
+from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
+import nats.errors
+
 from henshin_contracts.subjects import SERVICES
+from henshin_runtime.bus.jetstream import BusError
 from tests.chaos.launcher import STEPS
 from tests.chaos.stack import PATIENCE, is_customer, number_of
 from tests.support.harness import eventually
@@ -142,7 +146,14 @@ class Striker:
     async def fill(self, fault, _):
         await fill(self.stack.bus)
         await asyncio.sleep(2 if self.stack.short else 30)
-        await self.stack.bus.files.delete(FILLER)
+
+        async def emptied():
+            # Another fault may have the bus down just now.
+            with suppress(BusError, nats.errors.Error, TimeoutError):
+                await self.stack.bus.files.delete(FILLER)
+                return True
+
+        await eventually(emptied, PATIENCE)
         await eventually(partial(self._flowing, time.time()), PATIENCE)
 
     async def imap(self, fault, _):

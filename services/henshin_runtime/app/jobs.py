@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
-from functools import wraps
+from functools import partial, wraps
 
 from henshin_runtime.bus.jetstream import BusError
 from henshin_runtime.errors import Refused
@@ -35,13 +35,14 @@ async def background(*jobs: Job, after: asyncio.Event) -> AsyncIterator[None]:
 
 
 async def _keep_running(job: Job, after: asyncio.Event) -> None:
+    name = getattr(job.func if isinstance(job, partial) else job, "__name__", "A job")
     await after.wait()
     while True:
         try:
             await job()
             return
         except (BusError, Refused) as error:
-            log.warning("%s is interrupted: %s", job.__name__, error)
+            log.warning("%s is interrupted: %s", name, error)
         except Exception:
-            log.exception("%s failed and starts again", job.__name__)
+            log.exception("%s failed and starts again", name)
         await asyncio.sleep(1)

@@ -34,11 +34,11 @@ async def test_a_mention_is_acknowledged_first_and_answered_once_for_approvers_o
     asked = await slack.mention("Is 1 &lt; 2?")
     assert slack.thread(asked) == []
     await slack.send("events_api", {"event": asked | {"type": "app_mention"}, "event_id": "EvRetry"})
-    await eventually(lambda: slack.statuses and not slack.statuses[-1]["status"])
+    await eventually(lambda: slack.statuses and slack.statuses[-1]["status"] == "active")
     (answer,), (request,) = slack.thread(asked), gemini.requests
     assert request.prompt.endswith("> Is 1 < 2?")
     assert "<!channel>" in shown(answer) and "<!channel>" not in live(answer)
-    assert (slack.statuses[0]["status"], slack.statuses[0]["thread_ts"]) == ("is working on it…", asked["ts"])
+    assert (slack.statuses[0]["status"], slack.statuses[0]["thread_ts"]) == ("processing", asked["ts"])
 
     await slack.mention("Sure?", thread_ts=asked["ts"])
     await said(slack, asked, "Done.")

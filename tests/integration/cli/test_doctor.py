@@ -11,7 +11,7 @@ async def test_a_healthy_system_passes_and_no_mail_is_sent(henshin, inbox, outbo
     assert (ran.code, ran.err) == (0, "")
     assert {row["check"]: row["status"] for row in ran.rows} == dict.fromkeys(
         ("bus", "playbook", "inbox", "sent", "smtp", "model", "slack"), "ok"
-    )
+    ) | {"links": "warning"}
     assert outbox.messages() == []
     assert not slack.messages
 

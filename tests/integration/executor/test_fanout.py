@@ -204,7 +204,7 @@ async def test_a_paused_list_waits_and_a_members_doubt_is_resolved_like_any_othe
     case, _ = await proposed(henshin)
     await StopSwitch(henshin.bus).set(paused=True, by="ops")
     await henshin.give(case)
-    assert (await henshin.reaches(case.id, "scheduled")).reason == "Sending was paused by ops. 0 of 3 sent."
+    assert (await henshin.reaches(case.id, "scheduled")).reason == "Sending was paused by ops."
     await StopSwitch(henshin.bus).set(paused=False, by="ops")
 
     reason = (await henshin.reaches(case.id, "sent")).reason
@@ -255,7 +255,7 @@ async def test_a_member_is_sent_only_as_a_signed_manifest_holds_it(henshin, smtp
     await henshin.start("executor")
     await plant(signed, changed.model_copy(update={"to": "stranger@example.org"}))
     await henshin.reaches(case, "failed")
-    await henshin.reaches(signed.id, "sent")
+    assert "Sent to 1 of 2" in (await henshin.reaches(signed.id, "failed")).reason
     assert reached(smtp) == ["member1@example.org"]
 
 

@@ -52,7 +52,9 @@ async def smtp(server):
         *((step, DROP, "deferred") for step in ("connect", "ehlo", "mail", "rcpt")),
         *((step, DROP, "unknown") for step in ("data", "body", "end", "accepted")),
         *((step, "451 Later", "deferred") for step in ("connect", "ehlo", "mail", "rcpt", "data", "end")),
-        *((step, "554 Never", "failed") for step in ("connect", "ehlo", "mail", "rcpt", "data", "end")),
+        *((step, "554 Never", "failed") for step in ("connect", "ehlo", "rcpt", "data", "end")),
+        # A refused sender is about the account, whoever the mail is for.
+        ("mail", "554 Never", "deferred"),
         ("mail", "530 Authentication required", "deferred"),
         ("rcpt", "nonsense", "deferred"),
         ("accepted", "nonsense", "unknown"),

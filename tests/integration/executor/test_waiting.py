@@ -85,7 +85,7 @@ async def test_capped_mail_leaves_in_the_next_hour_or_when_the_cap_is_raised(hen
     await eventually(lambda: len(smtp.accepted) == 2)
     (left,) = await eventually(lambda: henshin.cases("scheduled"))
     with using_clock(henshin.clock):
-        shown = await next_try(henshin.bus, await last(henshin, left.id))
+        shown = await next_try(henshin.bus, await last(henshin, left.id), "")
     assert timedelta(0) < shown - henshin.clock.now() <= timedelta(hours=1)
 
     henshin.edit_playbook("sends_per_hour = 1", "sends_per_hour = 2")
@@ -102,7 +102,7 @@ async def test_mail_that_waits_for_a_failing_server_wakes_at_news_of_it(henshin,
     cases, health = await held(henshin, "a", "b"), SmtpHealth(henshin.bus)
     outage = await health.outage()
     assert BUSY in await health.reason(outage)
-    assert await next_try(henshin.bus, await last(henshin, "a")) == outage.retry_at
+    assert await next_try(henshin.bus, await last(henshin, "a"), "") == outage.retry_at
 
     smtp.fault = lambda step: None
     if news == "try now":

@@ -272,7 +272,7 @@ async def test_one_sign_in_serves_imap_and_smtp_and_renews_itself(
         await smtp.check("support@example.com")
         assert len(provider.access_tokens) == issued + 2
 
-    provider.grant("somebody.else@example.com").save(tmp_path / "data")
+    provider.grant("somebody.else@example.com").save(saved)
     async with opened(henshin, account.url(password="")) as folder:
         with pytest.raises(Refused, match=r"refused the login.*mailbox-login"):
             await folder.check()

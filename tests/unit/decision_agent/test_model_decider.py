@@ -353,7 +353,9 @@ async def test_the_stand_in_refuses_a_missing_signature_and_an_unsupported_schem
     tools = [{"functionDeclarations": [{"name": "f", "parameters_json_schema": schema}]}]
     async with Gemini() as server, httpx.AsyncClient(headers={"x-goog-api-key": says.KEY}) as client:
         for body in ({"contents": [question, unsigned]}, {"contents": [question], "tools": tools}):
-            reply = await client.post(f"{server.url}/v1/models/{says.MODEL}:generateContent", json=body)
+            reply = await client.post(
+                f"{server.url}/v1/models/{says.MODEL}:generateContent", json=body | {"store": False}
+            )
             assert reply.status_code == 400
     assert "thought_signature" in server.rejected[0]
     assert "pattern" in server.rejected[1]
