@@ -1,7 +1,7 @@
 """What `henshin doctor` checks. Nothing here posts or moves a cursor, or sends mail unless asked."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Literal, NamedTuple
 
@@ -10,6 +10,7 @@ from henshin_cli.playbook.checks import unsubscribe_advice
 from henshin_cli.playbook.folder import read_playbook
 from henshin_cli.playbook.pull import last_pull
 from henshin_cli.probe_mail import send_test_mail
+from henshin_cli.safety import risks
 from henshin_contracts import Playbook
 from henshin_contracts.playbook import MAIN_MAILBOX
 from henshin_decision_agent.model import check_model
@@ -91,7 +92,10 @@ async def examine(environment: Environment, *, send_test: bool = False) -> list[
 
     checks = {"bus": bus, **_mail_checks(environment, book, send_test), "model": model, "slack": slack}
     first, *rest = await asyncio.gather(*(_run(name, check) for name, check in checks.items()))
-    return [first, playbook, *rest, *(Finding(*one) for one in _warnings(settings, book))]
+    warnings = [Finding(name, "warning", advice) async for name, advice in risks(environment, book)]
+    if book and (advice := unsubscribe_advice(book, settings.public_url)):
+        warnings.append(Finding("links", "warning", advice))
+    return [first, playbook, *rest, *warnings]
 
 
 def _mail_checks(environment: Environment, playbook: Playbook | None, send_test: bool) -> dict[str, Check]:
@@ -133,11 +137,6 @@ def _mail_checks(environment: Environment, playbook: Playbook | None, send_test:
             is_stray = playbook and name not in known
             checks[label] = partial(stray, setting_name(role, name)) if is_stray else partial(check, name)
     return checks
-
-
-def _warnings(settings: Settings, playbook: Playbook | None) -> Iterator[tuple[str, Literal["warning"], str]]:
-    if playbook and (advice := unsubscribe_advice(playbook, settings.public_url)):
-        yield "links", "warning", advice
 
 
 async def _folder(folder: Folder | None, without: str) -> str:

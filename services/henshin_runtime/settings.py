@@ -1,12 +1,16 @@
 """Settings come from the environment. Each service declares those that only it needs."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
 from henshin_runtime.errors import Misconfigured
+
+BUS_USER, BUS_PASSWORD = "henshin", "bus-password"
+"""The login of the bus that `henshin up` starts, and the file in HENSHIN_DATA that has its password."""
 
 Environment = Mapping[str, str]
 BaseUrl = Annotated[str, Field(pattern=r"^https?://[^/\s]+"), AfterValidator(lambda url: url.rstrip("/"))]
@@ -51,3 +55,12 @@ class Settings(SettingsGroup):
     http_port: int = Field(default=8300, ge=1, le=65535)
     public_url: BaseUrl = "http://127.0.0.1:8300"
     console_url: BaseUrl = "http://127.0.0.1:8303"
+
+    @property
+    def bus_servers(self) -> list[str]:
+        password = ""
+        if "nats_url" not in self.model_fields_set:
+            with suppress(OSError):
+                password = (self.data / BUS_PASSWORD).read_text().strip()
+        urls = self.nats_url.replace("//", f"//{BUS_USER}:{password}@") if password else self.nats_url
+        return [url.strip() for url in urls.split(",")]

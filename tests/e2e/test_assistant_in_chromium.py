@@ -5,8 +5,9 @@ from tests.support.assistant import (
     gemini_fixture,  # noqa: F401
     offering_fixture,  # noqa: F401
 )
-from tests.support.browser import new_page, page  # noqa: F401
+from tests.support.browser import new_page, page, sign_in  # noqa: F401
 from tests.support.console import Approver, sign_in_link
+from tests.support.harness import eventually, mail
 from tests.support.standins.gemini import call, error, text
 
 
@@ -56,3 +57,36 @@ async def test_the_page_works_without_its_script_and_only_when_signed_in(henshin
         answered = await approver.submit(await approver.get("/chat"), "/chat", text="Hello")
         assert answered.text("#talk") == (await approver.get("/chat")).text("#talk") == "Hello Done."
         assert (await approver.get("/chat", thread="new")).text("#talk") == ""
+
+
+async def test_chats_are_listed_and_keep_requests_refusals_and_used_buttons(henshin, gemini, offering, page):  # noqa: F811
+    await henshin.start()
+    case = await henshin.waiting(mail("Where is my order A-1002?"))
+    await page.route(PICTURE, lambda route: route.fulfill(status=204))
+    await sign_in(page, henshin)
+    await page.goto(henshin.url("approval") + "/chat")
+    async with page.expect_navigation():
+        await page.get_by_role("link", name="New chat").click()
+    gemini.script(call("suggest", case=case.id)._replace(delay=2), text("Asked."))
+    await page.get_by_label("Your request").fill("Plan a dinner")
+    await page.keyboard.press("Enter")
+    await eventually(lambda: gemini.requests)
+    await page.reload()
+    await expect(page.locator(".asked")).to_have_text("Plan a dinner")
+    await page.get_by_role("button", name="Start").click()
+    await expect(page.locator(".offer img")).to_be_attached()
+    await expect(page.locator("#working")).to_be_hidden()
+    await page.get_by_role("button", name="Prepare").click()
+    await expect(page.locator("#talk")).to_contain_text("Another reply waits")
+    assert (await henshin.reaches(case.id, "awaiting_approval")).round == 1
+
+    await page.goto(henshin.url("approval") + "/chat")
+    await page.get_by_text("Your chats").click()
+    await page.get_by_role("link", name="Plan a dinner").click()
+    await expect(page.get_by_role("button", name="Start")).to_be_disabled()
+
+    await page.route("**/chat*", lambda route: route.abort())
+    await page.get_by_label("Your request").fill("Still here")
+    await page.keyboard.press("Enter")
+    await expect(page.locator("#chat")).to_contain_text("broke off")
+    await expect(page.get_by_label("Your request")).to_have_value("Still here")

@@ -32,13 +32,8 @@ def resolved(folder, **files):
 
 def start_nats(services, folder, port):
     """A real server under Compose's configuration and users."""
-    for name in ("nats.conf", "users.conf"):
-        config = (ROOT / "infra/deploy" / name).read_text()
-        if "v2.9." in subprocess.check_output([program("nats-server"), "-v"], text=True):
-            config = config.replace("sync_interval: always", "")
-        (folder / name).write_text(config)
     places = {"NATS_LISTEN": f'"127.0.0.1:{port}"', "NATS_STORE": f'"{folder / "store"}"'}
-    command = [program("nats-server"), "--config", folder / "nats.conf"]
+    command = [program("nats-server"), "--config", ROOT / "infra/deploy/nats.conf"]
     environment = services["nats"]["environment"] | places
     return servers.Process("nats", command, folder / "nats.log", environment).wait_for(port)
 

@@ -123,17 +123,9 @@ class Process:
             self.child.wait()
 
 
-def nats(data: Path, port: int) -> Process:
-    command = [
-        program("nats-server"),
-        "--jetstream",
-        "--store_dir",
-        data / "nats",
-        "--addr",
-        HOST,
-        "--port",
-        port,
-    ]
+def nats(data: Path, port: int, *options: object) -> Process:
+    command = [program("nats-server"), "--jetstream", "--store_dir", data / "nats", *options]
+    command += ["--addr", HOST, "--port", port]
     return Process("nats-server", command, data / "logs/nats.log").wait_for(port)
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import httpx
 
 from henshin_cli.bootstrap import set_up
-from henshin_cli.local import servers
+from henshin_cli.local import bus, servers
 from henshin_cli.local.servers import HOST, Process, free_port, is_free
 from henshin_cli.playbook.folder import read_playbook
 from henshin_cli.playbook.publishing import left_behind
@@ -79,6 +79,7 @@ def running(environment: Environment, *, log_files: bool, nats_port: int = 4222)
         for server in _servers(stack, settings.data, nats_port):
             stopping.callback(server.stop)
             stack.processes.append(server)
+        say("Publishing the playbook, and starting the five services.", error=True)
         _set_up(stack.environment, snapshot)
         services = {}
         for name, port in ports.items():
@@ -96,7 +97,7 @@ def running(environment: Environment, *, log_files: bool, nats_port: int = 4222)
 
 def _set_up(environment: Environment, snapshot: Snapshot) -> None:
     try:
-        current = on_bus(lambda bus: set_up(bus, environment, snapshot), environment)
+        current = on_bus(lambda connected: set_up(connected, environment, snapshot), environment)
     except Refused as refused:
         if refused.code != "both_changed":
             raise
@@ -132,8 +133,10 @@ def _servers(stack: Stack, data: Path, nats_port: int) -> Iterator[Process]:
                 f"Port {nats_port}, for nats-server, is in use. Is Henshin running already? Stop it, or "
                 "set HENSHIN_NATS_URL for `henshin up` to use that server."
             )
-        yield servers.nats(data, nats_port)
-        environment["HENSHIN_NATS_URL"] = f"nats://{HOST}:{nats_port}"
+        server, environment["HENSHIN_NATS_URL"] = bus.start(
+            data, nats_port, real=bus.has_real_mailbox(environment)
+        )
+        yield server
     usual = _port if nats_port == 4222 else lambda _: free_port()
     if "HENSHIN_INBOX_URL" not in environment:
         stack.inbox_port, http = usual(1025), usual(8025)

@@ -82,7 +82,7 @@ def _tables(playbook: Playbook, action: str, folder: Path) -> dict[str, Table]:
         # The preview says so where a file cannot be read.
         with suppress(Misconfigured):
             if playbook.sources[lookup.source].csv:
-                tables[lookup.source] = read_source(folder, playbook.sources[lookup.source])
+                tables[lookup.source] = read_source(folder, playbook.sources[lookup.source], most=100)
     return tables
 
 

@@ -1,5 +1,6 @@
 """Resolves a scope to people. An address comes from the mail or a declared source, never from a decision."""
 
+import asyncio
 import re
 from datetime import datetime
 from typing import NamedTuple
@@ -66,7 +67,7 @@ async def _segment(
     if segment is None or source is None:
         return Refusal(code="source_missing", reason=f"The playbook has no segment {name} with a source.")
     local = now.astimezone(ZoneInfo(playbook.mailbox.timezone))
-    rows = segments.select(segment, await sources.all(source), source.key, local)
+    rows = await asyncio.to_thread(segments.select, segment, await sources.all(source), source.key, local)
     if isinstance(rows, Refusal):
         return rows
     recipients = [recipient_of(row, source)._replace(row=row) for row in rows]

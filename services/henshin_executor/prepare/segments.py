@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable
 from datetime import date, datetime
 
 from henshin_contracts import Refusal
@@ -16,22 +16,26 @@ _YEAR_FIRST = re.compile(r"(\d{4})[-/.年]\s*(\d\d?)[-/.月]\s*(\d\d?)(?:日|\b)
 _TRUTHS = {True: ("true", "yes", "y", "t", "1"), False: ("false", "no", "n", "f", "0")}
 
 
-def select(segment: Segment, rows: Sequence[Row], key: str, now: datetime) -> list[Row] | Refusal:
+def select(segment: Segment, rows: Iterable[Row], key: str, now: datetime) -> list[Row] | Refusal:
     """`now` is in the mailbox's time zone. A cell that cannot be compared refuses the whole segment."""
-    selected = list(rows)
-    for name, rule in segment.where.items():
-        column = name.strip().lower()
-        if rows and not any(column in row for row in rows):
-            return Refusal(code="segment_invalid", reason=f"{segment.source} has no column called {name}.")
-        comparison = rule if isinstance(rule, Comparison) else Comparison(one_of=(rule,))
-        candidates, selected = selected, []
-        for row in candidates:
+    rules = {
+        name: rule if isinstance(rule, Comparison) else Comparison(one_of=(rule,))
+        for name, rule in segment.where.items()
+    }
+    selected, unseen, empty = [], list(rules), True
+    for row in rows:
+        unseen, empty = [name for name in unseen if name.strip().lower() not in row], False
+        for name, rule in rules.items():
             try:
-                if _holds(comparison, _plain(row.get(column, "")), now):
-                    selected.append(row)
+                if not _holds(rule, _plain(row.get(name.strip().lower(), "")), now):
+                    break
             except ValueError as error:
                 reason = f"In {segment.source}, the {name} of {row[key]} is not {error}."
                 return Refusal(code="segment_invalid", reason=reason)
+        else:
+            selected.append(row)
+    if unseen and not empty:
+        return Refusal(code="segment_invalid", reason=f"{segment.source} has no column called {unseen[0]}.")
     return selected
 
 

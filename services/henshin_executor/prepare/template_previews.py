@@ -1,6 +1,7 @@
 """Renders an action's templates as the executor would, with values from the playbook's own data."""
 
 from collections.abc import Mapping
+from itertools import islice
 
 from henshin_contracts import WRITE_REPLY, Refusal, Snapshot
 from henshin_contracts.message import Scalar
@@ -38,7 +39,7 @@ async def _values(
         elif key:
             rows = [row] if (row := await sources.with_key(source, key)) else []
         else:
-            rows = [row for row in await sources.all(source) if "@" in row[source.owner]]
+            rows = list(islice((row for row in await sources.all(source) if "@" in row[source.owner]), 1))
         if not rows:
             raise Refused("not_found", f"{lookup.source} has no row to show. Try another --to or --set.")
         values[variable], to = rows[0], rows[0][source.owner]

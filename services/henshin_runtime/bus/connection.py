@@ -27,7 +27,7 @@ class Bus:
         self.journal = Journal(Stream(self.client, f"{prefix}-journal"), prefix)
         self.files = Files(Stream(self.client, f"{prefix}-files"), f"{prefix}_files")
         self.room = Room(self.client, prefix, self.files)
-        self._servers = [url.strip() for url in settings.nats_url.split(",")]
+        self._servers = settings.bus_servers
         self._name = name
         self.trouble = ""
         """The connection's last error, for health checks."""
@@ -76,10 +76,10 @@ async def operator(settings: Settings) -> AsyncIterator[Bus]:
     try:
         await asyncio.wait_for(bus.connect(), timings().bus_timeout)
     except (TimeoutError, nats.errors.Error, OSError) as error:
-        raise Misconfigured(
-            f"Cannot reach the bus at {bus.address} ({bus.trouble or error}). "
-            "Start it with `henshin up`, or set HENSHIN_NATS_URL."
-        ) from None
+        trouble, advice = bus.trouble or str(error), "Start it with `henshin up`, or set HENSHIN_NATS_URL."
+        if "authorization" in trouble.lower():
+            advice = "Run this in the folder of `henshin up`, or put the login in HENSHIN_NATS_URL."
+        raise Misconfigured(f"Cannot reach the bus at {bus.address} ({trouble}). {advice}") from None
     try:
         yield bus
     finally:

@@ -2,14 +2,17 @@
 
 import asyncio
 import os
-from collections.abc import Iterable
-from contextlib import suppress
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from itertools import islice
 from pathlib import Path
 
 from henshin_contracts.playbook import Source
-from henshin_runtime.errors import Refused
+from henshin_runtime.errors import Misconfigured, Refused
 from henshin_runtime.settings import Environment
-from henshin_runtime.sources.csv_tables import Row, Table, parse_table, read_table_text
+from henshin_runtime.sources.csv_tables import Cells, Lines, Row, Table, open_table, stream_table
+from henshin_runtime.sources.index import RowIndex
 
 # The source in which a customer id leads to an address.
 CUSTOMERS = "customers"
@@ -17,22 +20,19 @@ CUSTOMERS = "customers"
 _ADVICE = 'Save it as CSV UTF-8, or give the source its encoding, such as encoding = "cp932".'
 
 
-def read_source(folder: Path, source: Source) -> Table:
+@contextmanager
+def _opened(folder: Path, source: Source) -> Iterator[tuple[tuple[str, ...], Lines]]:
     path, columns = folder / source.csv, (source.key, source.owner)
-    return parse_table(read_table_text(path, columns, source.encoding, _ADVICE), columns, str(path))
+    with open_table(path, columns, source.encoding, _ADVICE) as lines:
+        yield stream_table(lines, columns, str(path))
 
 
-class _Index:
-    def __init__(self, source: Source, rows: Iterable[Row]) -> None:
-        # A row that was pasted twice is one row.
-        self.rows = list({tuple(row.items()): row for row in rows}.values())
-        self.by_key: dict[str, list[Row]] = {}
-        self.by_owner: dict[str, list[Row]] = {}
-        for row in self.rows:
-            if key := row[source.key]:
-                self.by_key.setdefault(key, []).append(row)
-            if owner := row[source.owner]:
-                self.by_owner.setdefault(owner.lower(), []).append(row)
+def read_source(folder: Path, source: Source, most: int | None = None) -> Table:
+    """Holds the rows in memory: all of them, or the first `most`."""
+    with _opened(folder, source) as (names, rows):
+        return Table(
+            names, {line: Cells(zip(names, cells, strict=True)) for line, cells in islice(rows, most)}
+        )
 
 
 def _at_most_one(rows: list[Row], source: Source) -> list[Row]:
@@ -51,34 +51,45 @@ class Sources:
     def __init__(self, folder: Path, environment: Environment = os.environ) -> None:
         self._folder = folder
         self._environment = environment
-        self._files: dict[Source, tuple[object, _Index]] = {}
+        self._files: dict[Source, tuple[object, RowIndex]] = {}
         self._loading = asyncio.Lock()
 
     async def owned_by(self, source: Source, address: str, key: str | None = None) -> list[Row]:
         """The address's own rows, or its row with that key. Another person's row looks like none."""
         if not address or key == "":
             return []
-        wanted = {source.owner: address} | ({} if key is None else {source.key: key})
-        # An endpoint may ignore what it is asked, so its rows are filtered like a file's.
-        rows = (await self._index(source, wanted)).by_owner.get(address.lower(), [])
         if key is None:
-            return list(rows)
-        return _at_most_one([row for row in rows if row[source.key] == key], source)
+            return list(await self._find(source, owner=address))
+        return _at_most_one(list(await self._find(source, owner=address, key=key)), source)
 
     async def with_key(self, source: Source, key: str) -> Row | None:
         """Not bound to an address: only for resolving a scope's recipients, never for a decider."""
-        rows = (await self._index(source, {source.key: key})).by_key.get(key, [])
-        return next(iter(_at_most_one(rows, source)), None)
+        return (
+            next(iter(_at_most_one(list(await self._find(source, key=key)), source)), None) if key else None
+        )
 
-    async def all(self, source: Source) -> list[Row]:
+    async def all(self, source: Source) -> Iterator[Row]:
         """Not bound to an address: only for resolving a segment, never for a decider."""
-        return list((await self._index(source, {})).rows)
+        return await self._find(source)
 
-    async def _index(self, source: Source, wanted: dict[str, str]) -> _Index:
+    async def _find(self, source: Source, **wanted: str) -> Iterator[Row]:
         if source.url:
             from henshin_runtime.sources.http import fetch_rows
 
-            return _Index(source, await fetch_rows(source, wanted, self._environment))
+            query = {getattr(source, name): value for name, value in wanted.items()}
+            rows = {tuple(row.items()): row for row in await fetch_rows(source, query, self._environment)}
+            # An endpoint may ignore what it is asked, so its rows are filtered like a file's.
+            return (
+                row
+                for row in rows.values()
+                if row[source.key] == wanted.get("key", row[source.key])
+                and row[source.owner].lower() == wanted.get("owner", row[source.owner]).lower()
+            )
+        if "owner" in wanted:
+            wanted["owner"] = wanted["owner"].lower()
+        return (await self._index(source)).find(**wanted)
+
+    async def _index(self, source: Source) -> RowIndex:
         async with self._loading:
             state = None
             with suppress(OSError):
@@ -88,5 +99,9 @@ class Sources:
                 self._files[source] = state, await asyncio.to_thread(self._load, source)
             return self._files[source][1]
 
-    def _load(self, source: Source) -> _Index:
-        return _Index(source, read_source(self._folder, source).rows.values())
+    def _load(self, source: Source) -> RowIndex:
+        try:
+            with _opened(self._folder, source) as (names, rows):
+                return RowIndex(source, names, (cells for _, cells in rows))
+        except sqlite3.OperationalError as error:
+            raise Misconfigured(f"{source.csv} cannot be indexed: {error}. Check TMPDIR.") from None

@@ -6,18 +6,21 @@ import io
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
-from itertools import islice
+from contextlib import contextmanager, suppress
+from itertools import compress, islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TextIO
 
 from henshin_runtime.errors import Misconfigured
 
 Row = dict[str, str]
+Lines = Iterator[tuple[int, list[str]]]
+"""The cells of each row, with the line that it starts on."""
 
 _SEPARATORS = ",;\t|"
 _LINES_ABOVE_HEADER = 20
 _ROWS_ABOVE_HEADER = 200
+_CHARACTERS_ABOVE_HEADER = 1_000_000
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 
 
@@ -49,9 +52,28 @@ class Table(NamedTuple):
     """By the line that each starts on."""
 
 
+def _codec(encoding: str) -> str:
+    return "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
+
+
+@contextmanager
+def open_table(path: Path, columns: Iterable[str], encoding: str, advice: str) -> Iterator[TextIO]:
+    """As `read_table_text`, but a CSV file is not read all at once."""
+    if path.suffix.lower() in WORKBOOKS:
+        yield io.StringIO(read_table_text(path, columns, encoding, advice), newline=None)
+        return
+    try:
+        with path.open(encoding=_codec(encoding)) as lines:
+            yield lines
+    except (OSError, UnicodeError, LookupError):
+        # It names the cause and the line.
+        read_text(path, encoding, advice)
+        raise
+
+
 def read_text(path: Path, encoding: str = "utf-8", advice: str = "Save it as UTF-8.") -> str:
     try:
-        return path.read_text("utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding)
+        return path.read_text(_codec(encoding))
     except OSError as error:
         raise Misconfigured(f"{path}: cannot be read: {error.strerror}.") from None
     except UnicodeError as error:
@@ -89,10 +111,8 @@ def read_table_text(path: Path, columns: Iterable[str], encoding: str, advice: s
     return first or ""
 
 
-def _records(text: str, separator: str, file: str, *, strict: bool) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(
-        io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True, strict=strict
-    )
+def _records(lines: TextIO, separator: str, file: str, *, strict: bool) -> Lines:
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
     line = 1
     try:
         for record in reader:
@@ -111,7 +131,8 @@ def header_of(text: str, wanted: set[str], file: str) -> tuple[str, int, list[st
     missing, nearest = wanted, 1
     for separator in _SEPARATORS:
         with suppress(Misconfigured):
-            for line, cells in islice(_records(text, separator, file, strict=False), _LINES_ABOVE_HEADER):
+            records = _records(io.StringIO(text, newline=None), separator, file, strict=False)
+            for line, cells in islice(records, _LINES_ABOVE_HEADER):
                 names = [column_name(cell) for cell in cells]
                 if wanted <= set(names):
                     return separator, line, names
@@ -128,22 +149,32 @@ def header_of(text: str, wanted: set[str], file: str) -> tuple[str, int, list[st
 
 def parse_table(text: str, columns: Iterable[str], file: str) -> Table:
     """`columns` must be among the table's. Whatever stands above their header is a title."""
-    text = text.removeprefix("\ufeff")
-    separator, top, names = header_of(text, set(map(column_name, columns)), file)
-    named = [name for name in names if name]
+    names, rows = stream_table(io.StringIO(text.removeprefix("\ufeff"), newline=None), columns, file)
+    return Table(names, {line: Cells(zip(names, cells, strict=True)) for line, cells in rows})
+
+
+def stream_table(lines: TextIO, columns: Iterable[str], file: str) -> tuple[tuple[str, ...], Lines]:
+    """As `parse_table`, but the rows are read one at a time, and each has a cell for each column."""
+    separator, top, names = header_of(
+        lines.read(_CHARACTERS_ABOVE_HEADER), set(map(column_name, columns)), file
+    )
+    named = tuple(filter(None, names))
     if len(set(named)) < len(named):
         twice = next(name for name in named if named.count(name) > 1)
         raise Misconfigured(f"{file}:{top}: two columns are called {twice}. Rename one.")
-    rows: dict[int, Row] = {}
-    for line, cells in _records(text, separator, file, strict=True):
-        repeats_header = column_name(cells[0]) == names[0] and list(map(column_name, cells)) == names
-        if line <= top or repeats_header:
-            continue
-        if any(cells[len(names) :]):
-            raise Misconfigured(
-                f"{file}:{line}: this row has more cells than the header. "
-                f"Put quotation marks around a cell that holds {separator!r}."
-            )
-        cells += [""] * (len(names) - len(cells))
-        rows[line] = Cells((name, cell) for name, cell in zip(names, cells, strict=False) if name)
-    return Table(tuple(named), rows)
+    lines.seek(0)
+
+    def rows() -> Lines:
+        for line, cells in _records(lines, separator, file, strict=True):
+            repeats_header = column_name(cells[0]) == names[0] and list(map(column_name, cells)) == names
+            if line <= top or repeats_header:
+                continue
+            if any(cells[len(names) :]):
+                raise Misconfigured(
+                    f"{file}:{line}: this row has more cells than the header. "
+                    f"Put quotation marks around a cell that holds {separator!r}."
+                )
+            cells += [""] * (len(names) - len(cells))
+            yield line, list(compress(cells, names))
+
+    return named, rows()

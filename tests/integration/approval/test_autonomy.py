@@ -1,12 +1,10 @@
-from itertools import count
-
 import pytest
 
 from henshin_approval.verdicts import track_record
 from henshin_approval.verdicts.policy import Policy
 from henshin_approval.verdicts.track_record import TrackRecord
 from henshin_cli.commands.replay import redeliver
-from henshin_contracts import Observed, Prepared, Reviewed, event_subject
+from henshin_contracts import Observed, Prepared, event_subject
 from henshin_contracts.requests import Resolve
 from henshin_runtime.app.service import Service, Stores
 from henshin_runtime.bus.requests import ask
@@ -15,35 +13,10 @@ from henshin_runtime.stores.autonomy import Setback
 from henshin_runtime.stores.send_controls import StopSwitch
 from henshin_runtime.telemetry.tracing import event_envelope
 from henshin_runtime.views.view import View
+from tests.support.autonomy import SENDERS, allow, arrives, earn
 from tests.support.decisions import decide, last, waiting
 from tests.support.harness import eventually, mail
 from tests.support.standins.slack_fixture import idle
-
-SENDERS = (f"person{number}@example.org" for number in count())
-
-
-def allow(henshin, when):
-    henshin.edit_playbook("[actions.send_opening_hours]", f'[actions.send_opening_hours]\nask = "{when}"')
-    # Two unchanged approvals reach this threshold, and one does not.
-    henshin.edit_playbook(new="[autonomy]\nthreshold = 0.3\nsample = 1e-9")
-
-
-async def arrives(henshin, text="What are your opening hours?", sender=None):
-    """The case, once policy has had its say."""
-    case = await henshin.submit(mail(text, subject="", sender=sender or next(SENDERS)))
-    await eventually(lambda: henshin.bus.journal.read(Prepared, case, 1))
-    await idle(henshin)
-    return next(one for one in await henshin.cases() if one.id == case)
-
-
-async def earn(henshin):
-    for _ in range(2):
-        case = await arrives(henshin)
-        assert case.state == "awaiting_approval"
-        await henshin.give(case)
-    case = await arrives(henshin)
-    assert (await henshin.bus.journal.read(Reviewed, case.id, 1)).by == "policy:earned"
-    return case
 
 
 async def test_the_right_is_earned_for_one_language_and_lost_at_a_complaint_or_denial(henshin, monkeypatch):

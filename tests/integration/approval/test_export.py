@@ -3,6 +3,7 @@ import io
 
 import openpyxl
 
+from henshin_contracts import Answer
 from henshin_contracts.requests import Erase
 from henshin_runtime.bus.requests import ask
 from tests.support.assistant import (
@@ -116,3 +117,23 @@ async def test_slack_gets_the_file_and_the_terminal_gets_a_command(henshin, gemi
     gemini.script(turn[0], filters({"state": "denied", "to_month": "2025-11"}), turn[2])
     ran = await henshin.cli("chat", stdin="Denied until November")
     assert "henshin export cases_denied_2025-11.xlsx --state denied --to-month 2025-11\n" in ran.out
+
+
+async def test_denied_with_an_action_means_that_its_proposal_was_denied(henshin):
+    await henshin.start()
+    by_hand, other = [await henshin.waiting(mail(sender=f"{name}@example.org")) for name in "ab"]
+    order = await henshin.waiting(mail("Where is my order A-1002?"))
+    await henshin.give(by_hand, "denied", by_hand=True)
+    escalated = await henshin.reaches(by_hand.id, "escalated", round=2)
+    await henshin.give(escalated, "edited", answer=Answer(text="At ten."))
+    await henshin.give(order, "denied")
+    await henshin.give(other)
+    refund = await henshin.reaches(await henshin.submit(mail("I want a refund.")), "escalated")
+    await henshin.give(refund, "denied")
+    await henshin.reaches(refund.id, "closed")
+
+    async with Approver(henshin) as approver:
+        await approver.sign_in()
+        for action, wanted in (("send_opening_hours", [by_hand.id]), ("", [by_hand.id, order.id])):
+            found = await approver.http.get(f"/export?format=csv&state=denied&action={action}")
+            assert column("case", found.content) == wanted

@@ -48,7 +48,7 @@ async def test_a_large_file_is_read_once_and_again_when_it_changes(tmp_path):
     sources = Sources(tmp_path)
     [row] = await sources.owned_by(ORDERS, "user7@example.org", "A-7")
     assert row["Status"] == "shipped"
-    assert await sources.with_key(ORDERS, "A-7") is row
+    assert await sources.with_key(ORDERS, "A-7") == row
     assert await sources.owned_by(ORDERS, "user8@example.org", "A-7") == []
     path.write_text("order_id,email,status\nA-7,user7@example.org,delivered\nA-8,,lost\n")
     assert (await sources.with_key(ORDERS, "A-7"))["status"] == "delivered"

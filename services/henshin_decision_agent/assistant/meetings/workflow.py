@@ -133,7 +133,7 @@ async def investigate(deps: AssistantContext, wish: Wish) -> Candidates:
     slots = {f"{slot:%Y-%m-%d %H:%M}": slot for slot in free_slots(busy, hours, zone, period, length)}
     if not slots:
         raise Refused("no_free_slot", f"No {meeting.minutes} minutes are free from {first} to {last}.")
-    rows = await Sources(folder, service.environment).all(meeting.venues)
+    rows = list(await Sources(folder, service.environment).all(meeting.venues))
     venues = by_name(rows, meeting.venues, playbook.actions[meeting.action])
     return Candidates(wish=wish, minutes=meeting.minutes, slots=slots, venues=venues)
 
