@@ -8,8 +8,6 @@ from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
-import nats.errors
-
 from henshin_contracts.subjects import SERVICES
 from henshin_runtime.bus.jetstream import BusError
 from tests.chaos.launcher import STEPS
@@ -144,16 +142,15 @@ class Striker:
             link.flow()
 
     async def fill(self, fault, _):
-        await fill(self.stack.bus)
-        await asyncio.sleep(2 if self.stack.short else 30)
-
-        async def emptied():
-            # Another fault may have the bus down just now.
-            with suppress(BusError, nats.errors.Error, TimeoutError):
-                await self.stack.bus.files.delete(FILLER)
+        async def done(work):
+            # A stream may still be electing its leader after an earlier fault.
+            with suppress(BusError):
+                await work()
                 return True
 
-        await eventually(emptied, PATIENCE)
+        await eventually(partial(done, partial(fill, self.stack.bus)), PATIENCE)
+        await asyncio.sleep(2 if self.stack.short else 30)
+        await eventually(partial(done, partial(self.stack.bus.files.delete, FILLER)), PATIENCE)
         await eventually(partial(self._flowing, time.time()), PATIENCE)
 
     async def imap(self, fault, _):

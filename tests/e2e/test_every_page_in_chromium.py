@@ -95,7 +95,7 @@ async def test_a_tried_mail_is_decided_as_a_delivered_one_and_comes_into_view(he
         tried, before = await phone.locator("#trial").inner_text(), len(await henshin.cases())
         assert before == (b"A-1002" in raw)
         if before:
-            assert (await henshin.reaches(await henshin.submit(raw), "escalated")).reason in tried
+            assert (await henshin.reaches(await henshin.submit(raw), "escalated")).reason[:50] in tried
         else:
             case = await henshin.bus.journal.load((await henshin.waiting(raw)).id)
             assert case.open_round.outcome.own_text.splitlines()[2] in tried

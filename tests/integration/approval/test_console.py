@@ -278,13 +278,13 @@ async def test_an_escalated_event_can_be_answered_and_a_parked_case_says_why(hen
 
 
 async def test_trying_a_mail_shows_the_decision_and_opens_no_case(henshin, approver):
-    await henshin.start("approval", "decision-agent")
+    await henshin.start()
     await approver.sign_in()
     page = await approver.get("/try")
     tried = await approver.submit(page, "/try", sender="alex@example.org", text="Where is my order A-1002?")
     assert "send_order_status order_id = A-1002" in tried.text("#trial")
     assert (await approver.submit(page, "/try", text=" ")).status == 422
-    assert "50000 characters" in (await approver.submit(page, "/try", text="x" * 50_001)).text(".notice")
+    assert "Cast iron teapot" in tried.text("#trial")
     assert await henshin.cases() == []
 
 

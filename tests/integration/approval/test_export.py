@@ -41,8 +41,9 @@ async def test_without_a_model_the_route_and_the_command_export_and_chat_names_t
 
         book = await approver.http.get("/export?state=denied")
         assert book.headers["content-disposition"] == 'attachment; filename="cases_denied.xlsx"'
-        _, row = openpyxl.load_workbook(io.BytesIO(book.content)).active.values
+        _, row, taken_row = openpyxl.load_workbook(io.BytesIO(book.content)).active.values
         assert {denied.id, "closed", "=営業時間", "a@example.org"} <= set(row)
+        assert taken.id in taken_row
 
         wrong = await approver.get("/export", from_month="soon")
         assert wrong.status == 422

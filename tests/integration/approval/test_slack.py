@@ -121,7 +121,7 @@ async def test_each_verdict_opens_the_round_that_it_should_and_a_stale_card_coun
     await CardSync(approval, await poster(henshin), view=None).follow_in(
         case, 3, Place(CHANNEL, question["ts"])
     )
-    await slack.submit(await opened(slack, third, "revise"), text="Give the opening hours")
+    await slack.submit(await opened(slack, third, "pick"), text="send_opening_hours")
     fourth = await card(slack, case, 4)
     assert fourth["thread_ts"] == question["ts"]
     await slack.submit(await opened(slack, fourth, "deny"), text="Spam", next="close")

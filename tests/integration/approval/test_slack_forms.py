@@ -78,9 +78,11 @@ async def test_a_doubt_names_the_customer_and_is_resolved_in_slack(henshin, slac
         message = await card(slack, case.id)
         await henshin.give(case)
         await henshin.reaches(case.id, "delivery_unknown")
-        (alert,) = await eventually(lambda: [one for one in slack.messages[1:] if "was_sent" in choices(one)])
-        assert "alex@example.org" in shown(alert) and "Holiday hours" in shown(alert)
-        await slack.click(alert, "was_sent")
+        await eventually(lambda: "was_sent" in choices(message) and slack.thread(message))
+        assert all(
+            words in shown(slack.thread(message)[0]) for words in ("alex@example.org", "Holiday hours")
+        )
+        await slack.click(message, "was_sent")
         await henshin.reaches(case.id, "sent")
         await posted(slack, "confirmed that it was sent")
         await eventually(lambda: not choices(message))
@@ -102,7 +104,7 @@ async def test_what_policy_sent_is_marked_listed_and_can_be_called_wrong(henshin
     async with Approver(henshin) as approver:
         await approver.sign_in()
         assert len((await approver.get("/", tab="policy")).html.css(".row")) == 1
-        assert (await approver.http.get("/export?format=csv")).text.count(",policy,") == 1
+        assert (await approver.http.get("/export?format=csv")).text.count(',"policy",') == 1
         page = await approver.submit(await approver.case(automatic.id), "/object", note="Closed that day")
         assert "Demo marked the reply as wrong" in page.text()
         assert automatic.id in (await approver.http.get("/export?format=csv&state=denied")).text

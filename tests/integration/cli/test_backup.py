@@ -87,7 +87,7 @@ async def test_a_restore_neither_parks_a_message_twice_nor_revives_one_that_was_
     assert parked.case == stuck.id
     assert (await henshin.bus.journal.stream.at(parked.sequence)).subject == parked.subject
     await henshin.reaches(given_up.id, "closed")
-    assert len(slack.messages) == posts
+    assert [one["text"] for one in slack.messages[posts:]] == ["Sending is paused by restore."]
 
 
 async def test_a_file_that_is_no_backup_is_named_and_nothing_is_written(henshin, tmp_path):

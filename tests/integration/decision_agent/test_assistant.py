@@ -209,7 +209,7 @@ async def test_only_a_click_in_its_own_thread_confirms_an_offer_even_after_a_res
     henshin, gemini, offering
 ):
     await henshin.start()
-    case = await henshin.waiting(mail("Where is A-1002?"))
+    case = await henshin.reaches(await henshin.submit(mail("I want a refund.")), "escalated")
     gemini.script(call("suggest", case=case.id))
     offer = only(await chat(henshin, "Suggest"), "offer")
     assert [part.type for part in await chat(henshin, f"Yes, confirm {offer.id}")] == ["prose"]

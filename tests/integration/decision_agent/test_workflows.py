@@ -24,6 +24,7 @@ from tests.support.assistant import (
 )
 from tests.support.harness import ROOT, eventually, mail
 from tests.support.standins.gemini import call, decide, text
+from tests.support.standins.slack import buttons
 from tests.support.standins.slack_fixture import (
     card,
     slack_fixture,  # noqa: F401
@@ -129,8 +130,10 @@ async def test_in_slack_the_proposal_has_its_picture_or_goes_without(henshin, ge
         return [block["image_url"] for block in post["blocks"] if block["type"] == "image"]
 
     await posts("Please confirm.")
-    plan = await posts("1. Investigate")
+    shown_plan = await posts("1. Investigate")
+    plan = dict(shown_plan)
     await slack.click(plan, "confirm_offer")
+    await eventually(lambda: not buttons(shown_plan))
     assert pictures(await posts("It is quiet.")) == ["https://shop.example.com/venues/kikyo.jpg"]
 
     # Slack refuses a whole post whose picture it cannot download.

@@ -207,10 +207,10 @@ async def test_a_paused_list_waits_and_a_members_doubt_is_resolved_like_any_othe
     assert (await henshin.reaches(case.id, "scheduled")).reason == "Sending was paused by ops."
     await StopSwitch(henshin.bus).set(paused=False, by="ops")
 
-    reason = (await henshin.reaches(case.id, "sent")).reason
+    reason = (await henshin.reaches(case.id, "failed")).reason
     assert all(part in reason for part in ("1 of 3", "1 failed", "1 delivery unknown"))
     for state, resolution in (("failed", "send_again"), ("delivery_unknown", "was_sent")):
-        (member,) = await henshin.cases(state)
+        (member,) = [one for one in await henshin.cases(state) if one.parent]
         await ask(henshin.bus, Resolve(case=member.id, resolution=resolution, user="test"))
         await henshin.reaches(member.id, "sent")
     assert reached(smtp) == members(3)

@@ -279,7 +279,7 @@ async def test_one_sign_in_serves_imap_and_smtp_and_renews_itself(
         provider.refresh_tokens.clear()
         with pytest.raises(Refused, match=r"invalid_grant.*mailbox-login"):
             await folder.check()
-        provider.grant(account.user).save(tmp_path / "data")
+        provider.grant(account.user).save(saved)
         assert "INBOX" in await folder.check()
 
 

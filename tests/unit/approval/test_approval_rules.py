@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from henshin_approval.conversations.reminders import reminder_time
 from henshin_approval.slack.cards import Card
 from henshin_approval.slack.daily_list import opening_today
-from henshin_approval.slack.forms import form
+from henshin_approval.slack.forms import Subject, form
 from henshin_approval.verdicts import track_record
 from henshin_approval.verdicts.policy import rule_for
 from henshin_contracts import (
@@ -161,13 +161,19 @@ def test_any_text_makes_a_card_and_forms_that_slack_accepts_and_that_stay_inert(
         assert "<https://example.net" not in live(message)
         assert bool(buttons(message)) == (case.open_round is not None)
         assert ("お客様のメール" in shown(message)) == (language == "ja")
-    for name in ("edit", "revise", "deny"):
-        check_view(form(name, case, prepared, language, "http://console"))
+    for name in ("edit", "pick", "revise", "deny"):
+        for typed in (None, text[:3000]):
+            check_view(
+                form(name, Subject(case, prepared, playbook(), (text,)), language, "http://console", typed)
+            )
 
 
 def test_a_proposal_not_to_reply_can_be_confirmed_or_answered():
     prepared = proposal(outcome=NoReply(reason="Only thanks."))
-    case = Case("c", (Received(**event_envelope("c"), trigger=Mail(text="Thanks!")), prepared))
+    case = Case(
+        "c",
+        (Received(**event_envelope("c"), trigger=Mail(text="Thanks!", reply_to="a@example.org")), prepared),
+    )
     message = Card(case, prepared, "", playbook(), "http://console").post()._asdict()
     assert [one["text"]["text"] for one in buttons(message)][:2] == ["Close without a reply", "Answer"]
     assert "Only thanks." in shown(message)
