@@ -3,6 +3,12 @@
 from henshin_cli.local.programs import program
 from henshin_cli.local.servers import HOST, Process, free_port
 
+# A node that reaches its own `max_file_store` stalls the cluster, and an account's limit only refuses writes.
+_ACCOUNT = """
+accounts { desk { jetstream { max_file: %dMB }, users: [{ user: desk, password: desk }] } }
+no_auth_user: desk
+"""
+
 
 def start_cluster(folder, megabytes=None):
     """The nodes by server name, and the value for HENSHIN_NATS_URL. `megabytes` limits each store."""
@@ -17,7 +23,7 @@ def start_cluster(folder, megabytes=None):
         command += ["--no_advertise"]
         if megabytes:
             folder.mkdir(exist_ok=True)
-            (folder / "limit.conf").write_text(f"jetstream {{ max_file_store: {megabytes}MB }}")
+            (folder / "limit.conf").write_text(_ACCOUNT % (3 * megabytes))
             command += ["--config", folder / "limit.conf"]
         nodes[name] = Process(name, command, folder / f"{name}.log").wait_for(client)
     return nodes, ",".join(f"nats://{HOST}:{client}" for client, _ in ports.values())
