@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from pydantic import AwareDatetime, Field
 
@@ -55,11 +55,20 @@ class Case:
     events: tuple[Event, ...]
     """In journal order, and never empty."""
 
+    @cached_property
+    def _by_kind(self) -> dict[type, list[Any]]:
+        found: dict[type, list[Any]] = {}
+        for event in self.events:
+            for kind in type(event).__mro__:
+                found.setdefault(kind, []).append(event)
+        return found
+
     def all(self, kind: type[E]) -> list[E]:
-        return [event for event in self.events if isinstance(event, kind)]
+        return list(self._by_kind.get(kind, ()))
 
     def latest(self, kind: type[E]) -> E | None:
-        return next((event for event in reversed(self.events) if isinstance(event, kind)), None)
+        found: list[E] | None = self._by_kind.get(kind)
+        return found[-1] if found else None
 
     @cached_property
     def _folded(self) -> tuple[State, str]:
@@ -135,6 +144,10 @@ class Case:
 
     def summary(self) -> CaseSummary:
         """From this case's events alone. Approval adds what other cases say of owner and conversation."""
+        return self._summary
+
+    @cached_property
+    def _summary(self) -> CaseSummary:
         received, prepared, assigned = self.latest(Received), self.latest(Prepared), self.latest(Assigned)
         command = self.command
         sender = address = subject = language = ""

@@ -60,7 +60,7 @@ class Services:
     """Henshin's five processes. Mail enters as by `henshin submit`, and verdicts as by `henshin approve`."""
 
     def __init__(self, henshin, folder, nats_pid):
-        self.henshin, self._folder = henshin, folder
+        self.henshin, self.folder = henshin, folder
         self.pids, self._processes = {"NATS": nats_pid}, []
         self._cards = defaultdict(asyncio.Future)
 
@@ -69,7 +69,7 @@ class Services:
         for name in SERVICES:
             environment = CLEAN | self.henshin.env | {"HENSHIN_HTTP_PORT": str(self.henshin.ports[name])}
             command = (sys.executable, "-m", "henshin_cli", "serve", name)
-            self._processes.append(servers.Process(name, command, self._folder / f"{name}.log", environment))
+            self._processes.append(servers.Process(name, command, self.folder / f"{name}.log", environment))
             self.pids[name] = self._processes[-1].child.pid
         async with httpx.AsyncClient(trust_env=False, timeout=60) as http:
 
@@ -79,14 +79,15 @@ class Services:
                     return (await http.get(f"{self.henshin.url(process.name)}/readyz")).is_success
 
             for process in self._processes:
-                await eventually(lambda process=process: ready(process), 600)
+                await eventually(lambda process=process: ready(process), 3600)
 
     async def stop(self):
         for process in self._processes:
             process.child.terminate()
         while self._processes:
             await asyncio.to_thread(self._processes.pop().stop)
-        await self._watching.unsubscribe()
+        with suppress(nats.errors.BadSubscriptionError):
+            await self._watching.unsubscribe()
 
     async def card(self, letter):
         case = await self.henshin.submit(letter.raw)

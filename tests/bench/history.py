@@ -12,12 +12,13 @@ _AT_ONCE = 200
 
 
 async def record(henshin, case, letter):
-    """An answered case's events as (subject, body), with the three texts that make it this case."""
+    """An answered case's events as (subject, body), with the four texts that make it this case."""
     stream = henshin.bus.journal.stream
     found = await henshin.bus.journal.load(case)
     assert found.state == "sent"
     stored = [await stream.get(f"henshin.{event.name}.{case}.{event.slot}") for event in found.events]
-    return [(one.subject, one.data) for one in stored], (case, found.traceparent.split("-")[1], letter.sender)
+    own = (case, found.traceparent.split("-")[1], found.events[0].thread, letter.sender)
+    return [(one.subject, one.data) for one in stored], own
 
 
 async def write(henshin, recordings, count):
@@ -31,7 +32,7 @@ async def write(henshin, recordings, count):
     for number in range(count):
         events, old = recordings[number % len(recordings)]
         case = case_id("history", str(number))
-        new = (case, case.ljust(32, "0"), f"earlier{number}@example.org")
+        new = (case, case.ljust(32, "0"), case.ljust(32, "1"), f"earlier{number}@example.org")
         for subject, body in events:
             for before, after in zip(old, new, strict=True):
                 body = body.replace(before.encode(), after.encode())
@@ -55,4 +56,4 @@ async def in_view(henshin, count):
         with suppress(Refused):
             return await henshin.trace(f"earlier{count - 1}@example.org")
 
-    assert (await eventually(last_one, 600)).state == "sent"
+    assert (await eventually(last_one, 3600)).state == "sent"

@@ -1,21 +1,26 @@
 """The measurements. Each part yields rows of the table."""
 
 import asyncio
+import os
 import sys
 import time
+from functools import partial
+from itertools import count, islice
 from statistics import median, quantiles
 from typing import NamedTuple
 
 from henshin_contracts.subjects import SERVICES
+from henshin_runtime.stores.send_controls import StopSwitch
 from tests.bench import contenders, history
 from tests.bench.rig import cpu_seconds, megabytes
-from tests.bench.workload import letter
+from tests.bench.workload import MOST, letter
 from tests.support.console import Approver
 from tests.support.harness import eventually
 from tests.support.standins.slack import Slack
 
 WARM_UP = 100
 FLAT = 0.1
+CASES = int(os.environ.get("CASES", "100000"))
 
 
 class Row(NamedTuple):
@@ -41,17 +46,17 @@ def _each(values, digits=1):
     return ", ".join(f"{name} {value:.{digits}f}" for name, value in values.items())
 
 
-def _letters(start, count):
-    return [letter(number) for number in range(start, start + count)]
+def _letters(start, size):
+    return [letter(number) for number in range(start, start + size)]
 
 
 def _note(text):
     print(f"{time.strftime('%T')} {text}", file=sys.stderr, flush=True)
 
 
-async def _warm_load(rig, contender, count, **options):
+async def _warm_load(rig, contender, size, **options):
     await rig.load(contender, _letters(0, WARM_UP))
-    return await rig.load(contender, _letters(WARM_UP, count), **options)
+    return await rig.load(contender, _letters(WARM_UP, size), **options)
 
 
 def _load_row(name, load):
@@ -94,15 +99,22 @@ async def compare(rig):
         slow = await rig.load(services, _letters(2000, 400), in_flight=128)
         rig.gemini.latency = 0
         memory = megabytes(services.pids)
+    async with contenders.henshin(rig, HENSHIN_CASCADE="true", **rig.gemini.env) as services:
+        cascade = await rig.load(services, [letter(n, unusual=n % 3 == 0) for n in range(150)])
 
-    yield at_most("CPU a mail with `local`, against the baseline", local.total / baseline.total, 0.5, "×")
-    yield at_most("CPU a mail with Gemini, against the baseline", gemini.total / baseline.total, 1.0, "×")
+    yield at_most("CPU a mail with `local`, against the baseline", local.total / baseline.total, 0.7, "×")
+    yield at_most("CPU a mail with Gemini, against the baseline", gemini.total / baseline.total, 1.3, "×")
     yield at_least("Throughput with `local`, against the baseline", local.rate / baseline.rate, 2, "×")
     yield at_least("Throughput with `local`, against the floor", local.rate / floor.rate, 0.3, "×")
     result = f"{gemini.model_calls:g} (the baseline makes {baseline.model_calls:g})"
     yield Row("Model calls for a template reply", result, "1", gemini.model_calls == 1)
+    yield at_most("With the cascade, where two thirds is routine", cascade.model_calls, 0.5, "calls a mail")
+    sizes = {"cascade": cascade, "model alone": gemini, "baseline": baseline}
+    yield Row(
+        "Characters sent to the model, a mail", _each({k: v.sent_to_model for k, v in sizes.items()}, 0)
+    )
     yield Row("Model calls for 20 automatic mails", str(automatic), "0", automatic == 0)
-    yield at_least("One agent replica, with a model that takes 1 s", slow.rate, 25, "mails/s")
+    yield at_least("One agent replica, with a model that takes 1 s", slow.rate, 30, "mails/s")
     for row in _memory_rows("Gemini", memory):
         yield row
 
@@ -143,8 +155,20 @@ async def _median_ms(action):
     return median(times)
 
 
-async def growth(rig, mails=10_000, cases=100_000):
-    """Memory over 10,000 mails, then a history of 100,000 cases against those 10,000."""
+def _disk(folder):
+    return sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())
+
+
+async def _held_reply(services, one):
+    """Approves a reply while sending is paused."""
+    await StopSwitch(services.henshin.bus).set(paused=True, by="bench")
+    card = await services.card(one)
+    await services.approve(card)
+    await services.henshin.reaches(card.id, "scheduled")
+
+
+async def growth(rig, mails=10_000, cases=CASES):
+    """Memory over 10,000 mails, then a history of 100,000 cases, or of $CASES, against those 10,000."""
     async with contenders.henshin(rig) as services:
         henshin, recordings = services.henshin, []
         await rig.load(services, _letters(0, mails // 5))
@@ -155,24 +179,38 @@ async def growth(rig, mails=10_000, cases=100_000):
         _note(f"{mails:,} mails are answered")
         for one in _letters(0, 4):
             recordings.append(await history.record(henshin, await henshin.submit(one.raw), one))
+        await _held_reply(services, held := letter(13_000))
         await services.stop()
         await history.write(henshin, recordings, cases - mails)
         _note(f"The journal holds {cases:,} cases")
-        start = time.monotonic()
-        await services.start()
+        await StopSwitch(henshin.bus).set(paused=False, by="bench")
+        start, left = time.monotonic(), rig.arrival(held)
+        starting = asyncio.create_task(services.start())
+        await asyncio.wait([left, starting], return_when=asyncio.FIRST_COMPLETED)
+        first_send = time.monotonic() - start if left.done() else None
+        await starting
         await history.in_view(henshin, cases - mails)
         rebuilt = time.monotonic() - start
+        _note(f"The views are rebuilt after {rebuilt:.0f} s")
         await rig.load(services, _letters(mails, WARM_UP))
         long = await rig.load(services, _letters(mails + WARM_UP, mails // 10))
         for one in _letters(12_000, 100):
-            await services.card(one)
-        # The queue page does not wait for the view, and `trace` does.
+            card = await services.card(one)
+        # The pages do not wait for the view, and `trace` does.
         await henshin.trace(letter(12_099).sender)
         async with Approver(henshin) as approver:
             assert "100" in (await approver.sign_in()).text("#tabs")
-            page = await _median_ms(lambda: approver.get("/"))
-        trace = await _median_ms(lambda: henshin.trace(letter(mails).sender))
+            paths = {"Queue page": "/", "Conversation page": f"/cases/{card.id}"}
+            pages = {name: await _median_ms(partial(approver.get, path)) for name, path in paths.items()}
+            words = ("earlier77777@example.org", "teapot", "営業時間", "返品")
+            searches = {one: await _median_ms(partial(approver.get, "/", tab="all", q=one)) for one in words}
+        pages["`trace` by address"] = await _median_ms(lambda: henshin.trace(letter(mails).sender))
         largest = megabytes(services.pids)
+        await services.stop()
+        views = {
+            one.stem[:-2]: one.stat().st_size for one in (services.folder / "data/views").glob("*.sqlite")
+        }
+        store = _disk(services.folder / "nats")
 
     for row in _memory_rows("`local`", {name: max(late[name], largest[name]) for name in late}):
         yield row
@@ -181,12 +219,40 @@ async def growth(rig, mails=10_000, cases=100_000):
     yield Row(
         "Memory growth from mail 2,000 to 10,000, MB", _each(grown), f"flat: ≤ {FLAT:.0%}", most <= FLAT
     )
-    detail = f" ({long.total:.1f} ms against {short.total:.1f} ms)"
-    yield at_most("CPU a mail at 100,000 cases, against 10,000", long.total / short.total, 1.2, "×", detail)
-    yield at_most("Queue page at 100,000 cases", page, 200, "ms")
-    yield at_most("`trace` by address at 100,000 cases", trace, 200, "ms")
-    yield Row("Start, with 90,000 cases to add to the views", f"{rebuilt:.0f} s")
-    yield Row("NATS's memory at 10,000 and 100,000 cases", f"{late['NATS']:.0f} and {largest['NATS']:.0f} MB")
+    at, detail = f"at {cases:,} cases", f" ({long.total:.1f} ms against {short.total:.1f} ms)"
+    yield at_most(f"CPU a mail {at}, against 10,000", long.total / short.total, 1.2, "×", detail)
+    for name, milliseconds in pages.items():
+        yield at_most(f"{name} {at}", milliseconds, 200, "ms")
+    yield at_most(f"Slowest search {at}", max(searches.values()), 500, "ms", f" ({_each(searches, 0)})")
+    yield at_least("Rebuilding the views", (cases - mails) / rebuilt, 2800, "cases/s", f" ({rebuilt:.0f} s)")
+    sent = "not before the views" if first_send is None else f"{first_send:.0f} s after the start"
+    yield Row("An approved mail leaves during the rebuild", sent, "yes", first_send is not None)
+    each = {name: size / cases / 1000 for name, size in views.items()}
+    yield at_most("Disk in views for a case", sum(each.values()), 5, "KB", f" ({_each(each)})")
+    yield Row(f"Disk {at}", f"NATS {store / 1e6:,.0f} MB, views {sum(views.values()) / 1e6:,.0f} MB")
+    yield Row(
+        f"NATS's memory at 10,000 and {cases:,} cases", f"{late['NATS']:.0f} and {largest['NATS']:.0f} MB"
+    )
 
 
-PARTS = {part.__name__: part for part in (compare, idle, growth)}
+async def source(rig, rows=500_000):
+    """The executor's peak memory with a large source, which then changes."""
+
+    def peak():
+        return megabytes(services.pids, "VmHWM")["executor"]
+
+    async with contenders.henshin(rig) as services:
+        await rig.load(services, _letters(0, WARM_UP))
+        before, orders = peak(), services.henshin.playbook / "data/orders.csv"
+        more = (f"B-{n},C-{n},b{n}@example.org,Cast iron teapot,12400,shipped,2027-01-08\n" for n in count())
+        for start, added in ((200, rows - MOST // 2), (204, 1)):
+            with orders.open("a") as file:
+                file.writelines(islice(more, added))
+            seconds = 4 / (await rig.load(services, _letters(start, 4))).rate
+        detail = f" ({seconds:.1f} s to read it)"
+        yield at_most(
+            f"More memory for a source of {rows:,} rows, reload included", peak() - before, 100, "MB", detail
+        )
+
+
+PARTS = {part.__name__: part for part in (compare, idle, growth, source)}

@@ -12,7 +12,8 @@ from typing import NamedTuple
 
 from aiohttp import web
 
-from tests.support.standins.gemini import Gemini, by_keywords, call
+from tests.bench.workload import UNUSUAL
+from tests.support.standins.gemini import Gemini, by_keywords, call, decide
 from tests.support.standins.smtp import SmtpServer
 
 IN_FLIGHT = 64
@@ -25,6 +26,8 @@ class Load(NamedTuple):
     cpu: dict[str, float]
     """Milliseconds a mail, for each process."""
     model_calls: float
+    sent_to_model: float
+    """Characters of the requests' JSON, a mail."""
 
     @property
     def total(self):
@@ -39,9 +42,9 @@ def cpu_seconds(pids):
     return {name: of(pid) for name, pid in pids.items()}
 
 
-def megabytes(pids):
+def megabytes(pids, field="VmRSS"):
     def of(pid):
-        return int(re.search(r"VmRSS:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) * 1024 / 1e6
+        return int(re.search(rf"{field}:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) * 1024 / 1e6
 
     return {name: of(pid) for name, pid in pids.items()}
 
@@ -52,13 +55,16 @@ class Rig:
         self.smtp = SmtpServer(on_accept=self._arrived)
         self.gemini = Gemini(keep=False)
         self.gemini.otherwise = self._model
-        self.model_calls = self.span_bytes = 0
+        self.model_calls = self.sent_to_model = self.span_bytes = 0
         self._replies = Counter()
         self._waiting = defaultdict(asyncio.Future)
 
+    def arrival(self, letter):
+        return self._waiting[letter.sender]
+
     async def approved(self, contender, letter, card):
         """Gives the verdict, and returns once the right reply is at the SMTP server."""
-        arrival = self._waiting[letter.sender]
+        arrival = self.arrival(letter)
         await contender.approve(card)
         reply = await arrival
         assert letter.order.encode() in reply.raw or letter.order in reply.message.get_body().get_content()
@@ -72,6 +78,7 @@ class Rig:
                     await self.approved(contender, letter, await contender.card(letter))
 
         self._replies.clear()
+        self.sent_to_model = 0
         before, calls, start = cpu_seconds(contender.pids), self.model_calls, time.perf_counter()
         await asyncio.gather(*(customer() for _ in range(in_flight)))
         seconds, count = time.perf_counter() - start, len(letters)
@@ -80,7 +87,7 @@ class Rig:
         cpu = {name: (now - before[name]) / count * 1000 for name, now in cpu_seconds(contender.pids).items()}
         assert self._replies == {letter.sender: 1 for letter in letters}, "not exactly one reply for each"
         assert not self.gemini.rejected, self.gemini.rejected[0]
-        return Load(count / seconds, cpu, (self.model_calls - calls) / count)
+        return Load(count / seconds, cpu, (self.model_calls - calls) / count, self.sent_to_model / count)
 
     async def collect(self, request):
         body = await request.read()
@@ -95,6 +102,9 @@ class Rig:
 
     def _model(self, request):
         self.model_calls += 1
+        self.sent_to_model += len(request.text)
+        if "decide" in request.tools and UNUSUAL in request.prompt:
+            return decide("send_opening_hours")
         if "decide" in request.tools:
             return by_keywords(request)
         if "Triage" in request.tools:

@@ -15,6 +15,7 @@ _TEXTS = (
     ),
     ("営業時間について", "お世話になっております。\n\nお店の営業時間を教えてください。\n\n鈴木"),
 )
+UNUSUAL = "Our school plans an exhibition on ironware, and we would like to interview one of your makers."
 
 
 class Letter(NamedTuple):
@@ -24,10 +25,12 @@ class Letter(NamedTuple):
     raw: bytes
 
 
-def letter(number, *extra_headers):
+def letter(number, *extra_headers, unusual=False):
     assert number < MOST
     sender, order = f"customer{number}@example.org", "" if number % 2 else f"A-{number // 2:04}"
     subject, text = _TEXTS[number % 4]
+    if unusual:
+        subject, text, order = "An exhibition", UNUSUAL, ""
     if not subject.isascii():
         subject = f"=?utf-8?b?{base64.b64encode(subject.encode()).decode()}?="
     lines = (

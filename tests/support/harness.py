@@ -61,7 +61,9 @@ async def eventually(condition, timeout=45):
         value = await value if inspect.isawaitable(value) else value
         if value:
             return value
-        assert time.monotonic() < give_up, f"never came true: {inspect.getsource(getattr(condition, 'func', condition))}"
+        assert time.monotonic() < give_up, (
+            f"never came true: {inspect.getsource(getattr(condition, 'func', condition))}"
+        )
         await asyncio.sleep(0.05)
 
 

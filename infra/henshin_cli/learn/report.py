@@ -81,3 +81,7 @@ def _print_trial(trial: Trial) -> None:
     say(f"  {trial.mails - right - wrong:5} left to a person")
     for (proposed, done), count in trial.wrong.most_common(_MISTAKES_SHOWN):
         say(f"  Wrong {count}x: {proposed}, where the team {_DONE.get(done, f'sent {done}')}")
+    say(
+        f"With a model, set HENSHIN_CASCADE=true. It would have saved {(right + wrong) / trial.mails:.0%} "
+        "of the model's calls, since only what is left to a person reaches it."
+    )

@@ -14,10 +14,11 @@ def progress(db: sqlite3.Connection, parent: str) -> dict[str, int]:
 
 def members_effects(db: sqlite3.Connection, parent: str) -> dict[str, int]:
     """For how many recipients each effect was observed."""
-    query = """SELECT json_extract(CAST(body AS TEXT), '$.effect'), count(DISTINCT case_id)
-               FROM cases JOIN events ON case_id = id
-               WHERE parent = ? AND subject LIKE '%.observed.%' GROUP BY 1"""
-    return dict(db.execute(query, (parent,)))
+    query = """SELECT case_id, subject FROM cases JOIN events ON case_id = id
+               WHERE parent = ? AND subject LIKE '%.observed.%'"""
+    # An observation's slot is its effect, and then perhaps a key.
+    seen = {(case, subject.split(".")[3].partition("-")[0]) for case, subject in db.execute(query, (parent,))}
+    return Counter(effect for _, effect in seen)
 
 
 def reasons(db: sqlite3.Connection, parent: str, state: str) -> list[tuple[str, int]]:

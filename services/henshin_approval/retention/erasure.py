@@ -81,8 +81,7 @@ class Eraser:
         await self._view.caught_up()
         cases = self._ids("SELECT case_id FROM subjects WHERE address = ?", address.lower())
         # Of an event that this release cannot read, all that can be told is that a field is this address.
-        unreadable = """SELECT unreadable.case_id FROM unreadable JOIN events USING (sequence)
-                        WHERE instr(lower(CAST(body AS TEXT)), ?)"""
+        unreadable = "SELECT case_id FROM unreadable WHERE instr(lower(CAST(body AS TEXT)), ?)"
         cases = list(dict.fromkeys(cases + self._ids(unreadable, f'"{address.lower()}"')))
         await self._write_tombstones(cases)
         # A thread can name a person who has no case.

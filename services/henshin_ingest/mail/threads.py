@@ -110,9 +110,9 @@ class Threads:
         if known := await self.known(mail, arrival, mailboxes):
             return known
         key = message_key(mail.reply_to, _root(mail) or mail.message_id, mailbox)
-        if not key or _shares_id(mail, await self._latest(key)):
-            return Place(case, mailbox)
         thread, head = await self.heads.resolve(key)
+        if not key or (head and _shares_id(mail, await self._latest(key))):
+            return Place(case, mailbox)
         return Place(thread, (head and head.moved_to) or mailbox)
 
     async def known(self, mail: Mail, arrival: datetime, mailboxes: Sequence[str]) -> Place | None:

@@ -8,10 +8,11 @@ from pathlib import Path
 
 SCHEMA = """
 CREATE TABLE position (identity TEXT, sequence INTEGER, unscrubbed INTEGER DEFAULT 0);
-CREATE TABLE events (sequence INTEGER PRIMARY KEY, case_id TEXT NOT NULL, subject TEXT, body BLOB);
+CREATE TABLE events (sequence INTEGER PRIMARY KEY, case_id TEXT NOT NULL, subject TEXT);
 CREATE INDEX events_of_case ON events (case_id);
+CREATE TABLE bodies (case_id TEXT NOT NULL UNIQUE, packed BLOB);
 -- Events that this release cannot read. They are kept, so that erasure finds them.
-CREATE TABLE unreadable (sequence INTEGER PRIMARY KEY, case_id TEXT NOT NULL);
+CREATE TABLE unreadable (sequence INTEGER PRIMARY KEY, case_id TEXT NOT NULL, body BLOB);
 -- Cases on which a projection failed.
 CREATE TABLE left_out (case_id TEXT PRIMARY KEY) WITHOUT ROWID;
 -- What the journal still holds of erased cases.
@@ -90,9 +91,10 @@ class ViewFile:
         self.db = sqlite3.connect(self.path)
         self.db.row_factory = sqlite3.Row
         self.db.executescript(
-            "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON;"
+            "PRAGMA page_size = 8192; PRAGMA journal_mode = WAL;"
+            "PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON;"
             # By default one batch overflows the cache, and each commit then waits for a checkpoint.
-            "PRAGMA cache_size = -8000; PRAGMA wal_autocheckpoint = 10000;"
+            "PRAGMA cache_size = -8000; PRAGMA wal_autocheckpoint = 5000;"
             # Waiting for a lock would stop the event loop.
             "PRAGMA busy_timeout = 200;"
         )

@@ -15,13 +15,14 @@ from typing import Protocol, TypeVar
 from nats.aio.msg import Msg
 from prometheus_client import Gauge
 
-from henshin_contracts import Case, Erased, Event, Unreadable, decode
+from henshin_contracts import Case, Erased, Unreadable, decode
 from henshin_contracts.message import digest
 from henshin_runtime.app.service import Service
 from henshin_runtime.bus.jetstream import BusError, sequences
 from henshin_runtime.bus.provision import SECOND
 from henshin_runtime.errors import Misconfigured, Refused
 from henshin_runtime.telemetry.logs import log
+from henshin_runtime.views.bodies import Body, read_bodies, write_bodies
 from henshin_runtime.views.file import SCHEMA, ViewFile, is_damage, is_file_fault
 from henshin_runtime.views.file import read_only as read_only
 from henshin_runtime.views.pull import Puller
@@ -61,7 +62,7 @@ class View:
         self._stream = service.journal.stream
         self._projections = projections
         self._schema = SCHEMA + "".join(projection.schema for projection in projections)
-        self._recent: dict[str, tuple[Event, ...]] = {}
+        self._recent: dict[str, tuple[Body, ...]] = {}
         self._advanced = asyncio.Event()
         self._awaited = asyncio.Event()
         self._checked = False
@@ -100,7 +101,7 @@ class View:
         return self._file.path
 
     def case(self, case: str) -> Case | None:
-        events = self._events(case)
+        events = tuple(one.event for one in self._bodies(case))
         return Case(case, events) if events else None
 
     async def read(self, query: Callable[[sqlite3.Connection], T]) -> T:
@@ -225,29 +226,28 @@ class View:
                 await self._awaited.wait()
 
     def _apply(self, messages: list[Msg]) -> None:
-        touched: dict[str, tuple[Event, ...]] = {}
+        touched: dict[str, tuple[Body, ...]] = {}
         erased = False
         with self.db:
             for message in messages:
                 case_id = message.subject.split(".")[2]
-                events = touched.get(case_id) or self._events(case_id)
+                bodies = touched.get(case_id) or self._bodies(case_id)
                 sequence = sequences(message)[0]
-                row = (sequence, case_id, message.subject, message.data)
-                self.db.execute("INSERT INTO events VALUES (?, ?, ?, ?)", row)
+                self.db.execute("INSERT INTO events VALUES (?, ?, ?)", (sequence, case_id, message.subject))
                 try:
-                    event = decode(message.subject, message.data)
+                    bodies += (Body(message.subject, message.data, decode(message.subject, message.data)),)
+                    touched[case_id] = bodies
                 except Unreadable as error:
                     # A consumer of it parks it, and that event shows here.
-                    event = None
                     log.warning("The view cannot read an event: %s", error, extra={"case": case_id})
-                    self.db.execute("INSERT INTO unreadable VALUES (?, ?)", (sequence, case_id))
-                if tombstone := next((one for one in (*events[:1], event) if isinstance(one, Erased)), None):
+                    row = (sequence, case_id, message.data)
+                    self.db.execute("INSERT INTO unreadable VALUES (?, ?, ?)", row)
+                if tombstones := [one for one in (*bodies[:1], *bodies[-1:]) if type(one.event) is Erased]:
                     self._forget(case_id)
-                    touched[case_id], erased = (tombstone,), True
-                elif event:
-                    touched[case_id] = (*events, event)
-            for case_id, events in touched.items():
-                self._project(Case(case_id, events))
+                    touched[case_id], erased = (tombstones[0],), True
+            for case_id, bodies in touched.items():
+                write_bodies(self.db, case_id, bodies)
+                self._project(Case(case_id, tuple(one.event for one in bodies)))
             sequence, _, behind = sequences(messages[-1])
             self.db.execute(
                 "UPDATE position SET sequence = ?, unscrubbed = unscrubbed | ?", (sequence, erased)
@@ -257,9 +257,9 @@ class View:
         if behind > _BATCH and sequence // 50_000 != self.sequence // 50_000:
             log.info("Rebuilding the view", extra={"events": sequence, "of": sequence + behind})
         self.sequence, self.behind = sequence, behind
-        for case_id, events in touched.items():
+        for case_id, bodies in touched.items():
             self._recent.pop(case_id, None)
-            self._recent[case_id] = events
+            self._recent[case_id] = bodies
         while len(self._recent) > _RECENT_CASES:
             del self._recent[next(iter(self._recent))]
         self._announce()
@@ -291,12 +291,8 @@ class View:
         self._advanced.set()
         self._advanced = asyncio.Event()
 
-    def _events(self, case: str) -> tuple[Event, ...]:
-        if case in self._recent:
-            return self._recent[case]
-        query = """SELECT subject, body FROM events WHERE case_id = ?
-                   AND sequence NOT IN (SELECT sequence FROM unreadable) ORDER BY sequence"""
-        return tuple(decode(subject, body) for subject, body in self.db.execute(query, (case,)))
+    def _bodies(self, case: str) -> tuple[Body, ...]:
+        return self._recent.get(case) or read_bodies(self.db, case)
 
     async def _check(self) -> None:
         if self.trouble:

@@ -79,7 +79,7 @@ async def test_an_event_that_cannot_be_read_is_kept_and_reported(henshin):
     await henshin.start("approval")
     view = view_of(henshin)
     assert len(view.case("case").events) == 1
-    (body,) = view.db.execute("SELECT body FROM events JOIN unreadable USING (sequence)").fetchone()
+    (body,) = view.db.execute("SELECT body FROM unreadable").fetchone()
     assert json.loads(body) == {"from": "the future"}
     answer = await readiness(henshin)
     assert answer["ready"]
