@@ -128,6 +128,8 @@ async def baseline(rig):
     folder, cards = Path(mkdtemp(dir=rig.folder)), defaultdict(asyncio.Future)
     (folder / "orders.csv").write_text(orders_csv())
     async with AsyncExitStack() as stack:
+        rig.gemini.private = False
+        stack.callback(setattr, rig.gemini, "private", True)
         arguments = (folder, rig.smtp.port, rig.gemini.url, MODEL)
         # -P keeps this folder's modules from hiding a library's.
         command = (BASELINE_PYTHON, "-P", HERE / "baseline.py", *arguments)

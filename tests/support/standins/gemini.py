@@ -176,6 +176,8 @@ class Gemini:
         self.requests = []
         self.rejected = []
         """Why each request that the service would refuse was refused."""
+        self.private = True
+        """Whether it refuses a prompt that the service would keep."""
         self.otherwise = by_keywords
         self._script = deque()
         self._signatures = set()
@@ -250,7 +252,7 @@ class Gemini:
         body = request.body
         if unknown := body.keys() - _BODY_KEYS - {"store"}:
             return f'Unknown name "{min(unknown)}".'
-        if body.get("store") is not False:
+        if self.private and body.get("store") is not False:
             return "The service would keep this prompt."
         if not body.get("contents") or not all(content.get("parts") for content in body["contents"]):
             return "contents.parts must not be empty."
