@@ -21,6 +21,7 @@ ROOT = Path(__file__).parent.parent
 _TEXTS = {"_": 1, "_.plural": 2, "_.context": 2, "stored_reason": 1}
 _WITH_REASON = (
     "Refused",
+    "NotReady",
     "Refusal",
     "Escalation",
     "NoReply",

@@ -55,5 +55,5 @@ async def risks(environment: Environment, playbook: Playbook | None) -> AsyncIte
     if playbook and not playbook.mailbox.authserv_id:
         yield (
             "senders",
-            "A forged sender is not flagged until [mailbox] has authserv_id. See docs/reading-mail.md.",
+            "Without authserv_id in [mailbox], a forged sender may pass. See docs/reading-mail.md.",
         )

@@ -1,4 +1,4 @@
-"""The three ways in which work stops on purpose."""
+"""The ways in which work stops on purpose."""
 
 from datetime import datetime, timedelta
 
@@ -31,3 +31,7 @@ class Later(Exception):
         """
         self.or_when = or_when
         self.until = until if isinstance(until, datetime) else utc_now() + timedelta(seconds=until)
+
+
+class NotReady(Refused):
+    """A person is told to try again. A subscriber's message waits, and is not parked."""

@@ -129,7 +129,7 @@ class Findings:
             f"Longest pause while customers wrote: {self._silence:.1f} s.",
             f"Doubts: {tally(how for _, how, _ in self.doubts)}. Late results: {late}. "
             f"Slowest: {max((seconds for *_, seconds in self.doubts), default=0):.1f} s after the claim.",
-            f"Parked: {tally(event.consumer for event in events if isinstance(event, Parked))}.",
+            f"Parked: {tally(one.reason for one in events if isinstance(one, Parked))}.",
         ]
         for what in ("ready", "flowing") if self.restarts else ():
             ordered = sorted((getattr(one, what), str(one.fault)) for one in self.restarts)

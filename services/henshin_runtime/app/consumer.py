@@ -16,7 +16,7 @@ from henshin_runtime.bus.connection import Bus
 from henshin_runtime.bus.jetstream import BusError, StoreFull
 from henshin_runtime.bus.provision import NO_CONSUMER, create_consumer
 from henshin_runtime.clock import timings, utc_now
-from henshin_runtime.errors import Later, Refused
+from henshin_runtime.errors import Later, NotReady, Refused
 from henshin_runtime.telemetry.logs import log
 from henshin_runtime.telemetry.tracing import event_envelope, in_trace, span
 from henshin_runtime.timers.runner import Timers
@@ -121,6 +121,8 @@ class Consumer:
                 await call()
             except (Later, StoreFull):
                 raise
+            except NotReady:
+                raise Later(timings().ack_wait) from None
             except Exception:
                 log.exception("A handler failed", extra={"consumer": self.name, "case": event.case})
                 with span("handler failed", {"messaging.consumer.group.name": self.name}, case=event.case):

@@ -20,7 +20,7 @@ from henshin_contracts.message import digest
 from henshin_runtime.app.service import Service
 from henshin_runtime.bus.jetstream import BusError, sequences
 from henshin_runtime.bus.provision import SECOND
-from henshin_runtime.errors import Misconfigured, Refused
+from henshin_runtime.errors import Misconfigured, NotReady, Refused
 from henshin_runtime.telemetry.logs import log
 from henshin_runtime.views.bodies import Body, read_bodies, write_bodies
 from henshin_runtime.views.file import SCHEMA, ViewFile, is_damage, is_file_fault
@@ -129,9 +129,9 @@ class View:
                         last -= 1
         except TimeoutError:
             if self.trouble:
-                raise Refused("view_stopped", self.trouble) from None
+                raise NotReady("view_stopped", self.trouble) from None
             reason = f"The view is being rebuilt: {self.sequence:,} of {last:,} events. Try again shortly."
-            raise Refused("rebuilding", reason) from None
+            raise NotReady("rebuilding", reason) from None
 
     async def changed(self) -> None:
         """Returns at the next change."""

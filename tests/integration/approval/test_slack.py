@@ -9,7 +9,9 @@ from henshin_approval.slack import daily_list
 from henshin_approval.slack.card_sync import CardSync
 from henshin_contracts import Answer, Notified, Prepared, Reviewed
 from henshin_contracts.quoting import split_quote
-from henshin_runtime.errors import Later, Refused
+from henshin_contracts.requests import ListParked
+from henshin_runtime.bus.requests import replies
+from henshin_runtime.errors import Later, NotReady, Refused
 from henshin_runtime.slack.blocks import plain, section
 from henshin_runtime.slack.client import Slack, SlackSettings, check_slack
 from henshin_runtime.slack.posts import Place, Post, Posts
@@ -315,3 +317,20 @@ def test_the_manifest_asks_for_what_the_app_uses():
     }
     assert needed <= set(manifest["oauth_config"]["scopes"]["bot"])
     assert manifest["settings"]["socket_mode_enabled"]
+
+
+async def test_a_card_waits_for_a_view_that_is_being_rebuilt(henshin, slack, monkeypatch):
+    henshin.use_timings(ack_wait=0.5)
+    await henshin.start()
+    refusals = []
+
+    async def rebuilding(*_):
+        refusals.append(NotReady("rebuilding", "The view is being rebuilt."))
+        raise refusals[-1]
+
+    with monkeypatch.context() as patch:
+        patch.setattr("henshin_approval.slack.card_sync.CardSync._card", rebuilding)
+        case = await henshin.submit()
+        await eventually(lambda: len(refusals) > 1)
+    assert "Reply to approve" in shown(await card(slack, case))
+    assert [one async for one in replies(henshin.bus, ListParked())] == []
