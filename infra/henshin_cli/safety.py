@@ -12,6 +12,7 @@ from henshin_cli.local import bus
 from henshin_contracts import Playbook
 from henshin_runtime.settings import BUS_PASSWORD, Environment, Settings
 
+_POWER_CUT = "after a power cut a reply could go out twice"
 _LOOPBACK = ("127.0.0.1", "::1", "localhost")
 
 
@@ -41,11 +42,15 @@ async def risks(environment: Environment, playbook: Playbook | None) -> AsyncIte
                 "The bus has no password, so any program that reaches it can read mail and approve. "
                 + (remedy if local else "infra/deploy/nats.conf gives each service a login."),
             )
-        if not bus.knows_sync(server["version"]) and not (local and bus.store_syncs(settings.data)):
+        if bus.knows_sync(server["version"]):
+            if not local:
+                unknown = "A client cannot tell whether the bus has `sync_interval: always`. Make sure of it"
+                yield "bus sync", f"{unknown}, or {_POWER_CUT}."
+        elif not (local and bus.store_syncs(settings.data)):
             yield (
                 "bus sync",
-                f"nats-server {server['version']} syncs every two minutes, so after a power cut a reply "
-                "could go out twice. Use 2.10 or newer, or run `chattr -R +S` on its store.",
+                f"nats-server {server['version']} syncs every two minutes, so {_POWER_CUT}. Use 2.10 or "
+                "newer with `sync_interval: always`, or run `chattr -R +S` on its store.",
             )
     if settings.data.exists() and settings.data.stat().st_mode & (stat.S_IRWXG | stat.S_IRWXO):
         yield "data", f"Other users of this machine can read mail in {settings.data}. Run `chmod 700` on it."

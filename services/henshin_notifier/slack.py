@@ -180,11 +180,13 @@ class Channel:
                 if switch.paused
                 else _("{who} resumed sending.", who=who)
             )
-            try:
-                for place in {self._posts.home_of(playbook, mailbox) for mailbox in playbook.all_mailboxes}:
+            untold = {self._posts.home_of(playbook, mailbox) for mailbox in playbook.all_mailboxes}
+            for place in list(untold):
+                with suppress(Later):
                     what = f"switch-{switch.at.timestamp()}-{place.channel}"
                     await self._posts.announce(what, Post(text, [section(markup(text))]), place)
-            except Later:
+                    untold.remove(place)
+            if untold:
                 return
         await told.put("switch-told", SwitchedOn(at=switch.at))
 

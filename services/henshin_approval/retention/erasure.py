@@ -164,8 +164,9 @@ class Eraser:
 
     async def _remove(self, sequence: int) -> None:
         await self._bus.journal.stream.delete(sequence)
-        with self._view.db:
-            self._view.db.execute("DELETE FROM leftovers WHERE sequence = ?", (sequence,))
+        async with self._view.writing:
+            with self._view.db:
+                self._view.db.execute("DELETE FROM leftovers WHERE sequence = ?", (sequence,))
 
     def _ids(self, query: str, *values: object) -> list[str]:
         return [row[0] for row in self._view.db.execute(query, values)]

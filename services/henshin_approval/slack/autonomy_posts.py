@@ -39,16 +39,16 @@ class AutonomyPosts:
 
     async def post_due(self) -> None:
         playbook = self._playbooks.current
-        if all(action.ask == "always" for action in playbook.actions.values()):
-            return
         await self._view.caught_up()
-        # The next sweep tries again.
-        with suppress(Later):
-            for standing in standings(self._view, playbook):
-                if standing.ask == "earned" and standing.decider:
+        earning = any(action.ask == "earned" for action in playbook.actions.values())
+        # The next sweep tries again, and one channel's trouble holds up no other.
+        for standing in standings(self._view, playbook) if earning else ():
+            if standing.ask == "earned" and standing.decider:
+                with suppress(Later):
                     await self._announce(standing)
-            for place, mailboxes in channels_of(playbook, self._posts).items():
-                if opening := opening_today(playbook.at(mailboxes[0]), utc_now()):
+        for place, mailboxes in channels_of(playbook, self._posts).items():
+            if opening := opening_today(playbook.at(mailboxes[0]), utc_now()):
+                with suppress(Later):
                     await self._digest(opening, place, mailboxes)
 
     async def _announce(self, standing: Standing) -> None:

@@ -125,8 +125,9 @@ class Policy:
             await self._view.caught_up()
         except Refused:
             return None
-        with self._view.db as db:
-            if setback:
-                track_record.set_back(db, template, decider, setback)
-            record = track_record.record_of(db, template, decider)
+        if setback:
+            async with self._view.writing:
+                with self._view.db as db:
+                    track_record.set_back(db, template, decider, setback)
+        record = track_record.record_of(self._view.db, template, decider)
         return track_record.lower_bound(*record) >= playbook.autonomy.threshold

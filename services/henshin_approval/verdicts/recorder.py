@@ -20,6 +20,7 @@ from henshin_contracts import (
     Refusal,
     Resolved,
     Reviewed,
+    Settled,
 )
 from henshin_contracts.events import Resolution, Verdict
 from henshin_contracts.requests import NewerMail, Proposal
@@ -113,10 +114,17 @@ class VerdictRecorder:
         return raise_if_refused(first if ours else rules.already_decided(first))
 
     async def prepare_anew(self, case: Case, by: str) -> None:
-        """Has the open round prepared for the case's new mailbox. A person's own answer stays."""
-        if (prepared := case.open_round) and not case.withdrawal:
-            answer = next((one.answer for one in case.all(Reviewed) if one.round == prepared.round - 1), None)
-            await self._record(prepared, "edited" if answer else "revise", by, answer=answer)
+        """Has the open round prepared for the case's new mailbox. What a person decided stays."""
+        prepared = case.open_round
+        if prepared is None or case.withdrawal:
+            return
+        last = next((one for one in case.all(Reviewed) if one.round == prepared.round - 1), None)
+        if last and last.answer:
+            await self._record(prepared, "edited", by, answer=last.answer)
+        elif last and last.by_hand:
+            await self._record(prepared, "denied", by, last.note, by_hand=True)
+        else:
+            await self._record(prepared, "revise", by, last.note if last and last.verdict == "revise" else "")
 
     async def by_policy(self, prepared: Prepared, rule: str) -> None:
         if not await self._heads.newer_mail(prepared.case):
@@ -131,6 +139,8 @@ class VerdictRecorder:
         case = await self.load(name, by)
         await self._view.caught_up()
         if case.summary().recipients and resolution != "was_sent":
+            if (last := case.latest(Settled)) and attempt not in (None, last.attempt):
+                raise_if_refused(rules.doubtful_attempt(case, attempt))
             # First, so that the send's next count finds them under way.
             members = [
                 await self._resolve(one, None, resolution, by, "") for one in self._failed_members(case)

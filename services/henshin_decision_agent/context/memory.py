@@ -10,6 +10,7 @@ from pydantic import JsonValue
 
 from henshin_contracts import Case
 from henshin_contracts.decisions import Basis
+from henshin_contracts.playbook import MAIN_MAILBOX
 from henshin_decision_agent.context.knowledge import terms
 from henshin_decision_agent.model.masking import clipped
 from henshin_runtime.errors import Later
@@ -40,7 +41,7 @@ class Exchanges:
         Lessons.schema
         + """
     CREATE TABLE exchanges (
-        case_id TEXT PRIMARY KEY, address TEXT, at REAL, subject TEXT, text TEXT, reply TEXT);
+        case_id TEXT PRIMARY KEY, address TEXT, at REAL, subject TEXT, text TEXT, reply TEXT, mailbox TEXT);
     CREATE INDEX exchanges_by_address ON exchanges (address, at);
     """
     )
@@ -53,19 +54,24 @@ class Exchanges:
         reply = clipped(sent.own_text, _KEPT_TEXT) if sent else None
         if mail and mail.kind == "human":
             row = (mail.reply_to, at, clipped(mail.subject, 200), clipped(mail.text, _KEPT_TEXT), reply)
-            db.execute("INSERT INTO exchanges VALUES (?, ?, ?, ?, ?, ?)", (case.id, *row))
+            db.execute("INSERT INTO exchanges VALUES (?, ?, ?, ?, ?, ?, ?)", (case.id, *row, case.mailbox))
         elif sent:
             db.execute(
-                "INSERT INTO exchanges VALUES (?, ?, ?, ?, NULL, ?)",
-                (case.id, sent.to.lower(), at, clipped(sent.subject, 200), reply),
+                "INSERT INTO exchanges VALUES (?, ?, ?, ?, NULL, ?, ?)",
+                (case.id, sent.to.lower(), at, clipped(sent.subject, 200), reply, case.mailbox),
             )
 
 
-def history(db: sqlite3.Connection, address: str, before: datetime) -> list[JsonValue]:
-    """The latest exchanges whose answer went, or would go, to the address. Oldest first."""
+def history(
+    db: sqlite3.Connection, address: str, before: datetime, mailbox: str = MAIN_MAILBOX
+) -> list[JsonValue]:
+    """The latest exchanges whose answer went, or would go, to the address. Oldest first.
+
+    Only those of one mailbox, since its approvers read what the decider saw.
+    """
     rows = db.execute(
-        "SELECT * FROM exchanges WHERE address = ? AND at < ? ORDER BY at DESC LIMIT ?",
-        (address, before.timestamp(), _EXCHANGES),
+        "SELECT * FROM exchanges WHERE address = ? AND mailbox = ? AND at < ? ORDER BY at DESC LIMIT ?",
+        (address, mailbox, before.timestamp(), _EXCHANGES),
     )
     return [
         {
@@ -94,8 +100,8 @@ class Memory:
         except TimeoutError:
             raise Later(5) from None
 
-    def history(self, address: str, before: datetime) -> list[JsonValue]:
-        return history(self._view.db, address, before)
+    def history(self, address: str, before: datetime, mailbox: str) -> list[JsonValue]:
+        return history(self._view.db, address, before, mailbox)
 
     def lessons(self) -> tuple[Remembered, ...]:
         """Newest first."""

@@ -53,9 +53,9 @@ class BoundTools:
                 query = arguments.get("query", self.question.everything)
                 return cast(JsonValue, await asyncio.to_thread(self.knowledge.search, query))
             case "history":
-                return (
-                    self.memory.history(self.address, self.asked_at) if self.memory and self.address else []
-                )
+                if not (self.memory and self.address):
+                    return []
+                return self.memory.history(self.address, self.asked_at, self.question.mailbox)
             case "corrections":
                 return self.memory.corrections_like(self.question.text) if self.memory else []
 

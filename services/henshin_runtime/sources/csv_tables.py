@@ -149,20 +149,20 @@ def header_of(text: str, wanted: set[str], file: str) -> tuple[str, int, list[st
 
 def parse_table(text: str, columns: Iterable[str], file: str) -> Table:
     """`columns` must be among the table's. Whatever stands above their header is a title."""
-    names, rows = stream_table(io.StringIO(text.removeprefix("\ufeff"), newline=None), columns, file)
+    names, rows = stream_table(io.StringIO(text, newline=None), columns, file)
     return Table(names, {line: Cells(zip(names, cells, strict=True)) for line, cells in rows})
 
 
 def stream_table(lines: TextIO, columns: Iterable[str], file: str) -> tuple[tuple[str, ...], Lines]:
     """As `parse_table`, but the rows are read one at a time, and each has a cell for each column."""
-    separator, top, names = header_of(
-        lines.read(_CHARACTERS_ABOVE_HEADER), set(map(column_name, columns)), file
-    )
+    head = lines.read(_CHARACTERS_ABOVE_HEADER)
+    separator, top, names = header_of(head.removeprefix("\ufeff"), set(map(column_name, columns)), file)
     named = tuple(filter(None, names))
     if len(set(named)) < len(named):
         twice = next(name for name in named if named.count(name) > 1)
         raise Misconfigured(f"{file}:{top}: two columns are called {twice}. Rename one.")
     lines.seek(0)
+    lines.read(head.startswith("\ufeff"))
 
     def rows() -> Lines:
         for line, cells in _records(lines, separator, file, strict=True):

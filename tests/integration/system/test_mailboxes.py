@@ -136,3 +136,22 @@ async def test_slack_and_the_assistant_keep_to_a_mailboxs_channel_and_people(hen
     await slack.click(cards[1], "approve", user="U0KEN")
     (result,) = await eventually(lambda: slack.thread(cards[1]))
     assert (result["channel"], result["text"]) == ("C0BILLING", "Sent.")
+
+
+async def test_a_denial_outlasts_a_move(henshin):
+    await henshin.start()
+    case = await henshin.waiting()
+    await henshin.give(case, "denied", by_hand=True)
+    await henshin.reaches(case.id, "escalated", round=2)
+    async with Approver(henshin) as demo:
+        await demo.sign_in()
+        await demo.submit(await demo.case(case.id), "/move", mailbox="billing")
+    assert (await henshin.reaches(case.id, "escalated", round=3)).mailbox == "billing"
+
+
+async def test_a_model_remembers_only_what_was_written_to_this_mailbox(henshin, gemini):
+    await henshin.start()
+    await henshin.sent(mail("When are you open? About invoice Q77.", To=BILLING))
+    for to, remembered in (("support@example.com", False), (BILLING, True)):
+        await henshin.waiting(mail(To=to))
+        assert ("Q77" in gemini.requests[-1].prompt) == remembered

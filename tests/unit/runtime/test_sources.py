@@ -132,3 +132,9 @@ async def test_a_missing_token_is_named_before_any_request(endpoint, tmp_path):
     with pytest.raises(Refused, match="Set HENSHIN_SOURCE_SHOP"):
         await Sources(tmp_path, {}).all(endpoint.source)
     assert endpoint.requests == []
+
+
+async def test_a_byte_order_mark_is_no_part_of_the_first_column(tmp_path):
+    (tmp_path / "orders.csv").write_text('\ufeff"order_id",email\nA-1,a@x.jp\n', "utf-16-le")
+    source = ORDERS.model_copy(update={"encoding": "utf-16-le"})
+    assert list(await Sources(tmp_path).all(source)) == [{"order_id": "A-1", "email": "a@x.jp"}]
