@@ -6,6 +6,7 @@ import pytest
 from axe_playwright_python.async_playwright import Axe
 from playwright.async_api import expect
 
+from henshin_contracts import Answer
 from henshin_runtime.stores.send_controls import StopSwitch
 from tests.support.browser import new_page, page, sign_in  # noqa: F401
 from tests.support.campaigns import add_club, members, signal
@@ -16,7 +17,9 @@ PAGES = (
     "/playbook/suggestions /cases/{waiting} /cases/{sent} /cases/{escalated} /cases/{campaign} "
     "/cases/{campaign}/recipients /no/such/page"
 )
-INTERNAL = re.compile(r"\b(digest|None|awaiting_approval|delivery_unknown|traceparent|console:\w+)\b|\{\w+\}")
+INTERNAL = re.compile(
+    r"\b(digest|None|awaiting_approval|delivery_unknown|traceparent|(console|cli):\w+)\b|\{\w+\}"
+)
 CUT_OFF = """() => [...document.querySelectorAll("nav a[aria-current]")].filter((one) => {
   const box = one.getBoundingClientRect();
   return box.width && (box.left < 0 || box.right > innerWidth);
@@ -32,6 +35,8 @@ async def addresses(henshin):
         "escalated": await henshin.reaches(await henshin.submit(mail("I want a refund.")), "escalated"),
         "campaign": await henshin.reaches(await signal(henshin, "news"), "awaiting_approval"),
     }
+    await henshin.give(cases["waiting"], "edited", answer=Answer(text="It arrives today."))
+    await henshin.reaches(cases["waiting"].id, "awaiting_approval", round=2)
     paths = PAGES.format(**{name: case.id for name, case in cases.items()})
     return [henshin.url("approval") + path for path in paths.split()]
 

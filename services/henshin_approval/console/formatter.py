@@ -15,6 +15,7 @@ from henshin_contracts.playbook import Day, Hours
 from henshin_runtime.clock import utc_now
 from henshin_runtime.i18n import Translator
 
+_COMMAND_LINE = re.compile(r"\bcli:[\w-]+(?:\.[\w-]+)*")
 _CHANNEL = re.compile(r"\b(?:console|slack):([a-z][a-z0-9_]*)")
 
 
@@ -51,7 +52,8 @@ class Formatter(Translator):
         return {"urgent": _("Urgent"), "high": _("High"), "normal": _("Normal"), "low": _("Low")}
 
     def reason(self, code: str, reason: str) -> str:
-        named = _CHANNEL.sub(lambda by: self.person(by[0]), reason)
+        named = _COMMAND_LINE.sub(lambda by: self.person(by[0]), reason)
+        named = _CHANNEL.sub(lambda by: self.person(by[0]), named)
         return labels.explain(
             code, named, self.language, self.playbook.mailbox.timezone if self.playbook else "UTC"
         )
