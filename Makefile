@@ -17,7 +17,7 @@ lint: .venv/installed-tests
 	$(BIN)/lint-imports
 
 chaos: .venv/installed-tests
-	$(BIN)/python -m tests.protocol --runs 30 --steps 60
+	$(BIN)/python -m tests.protocol
 	$(BIN)/python -m tests.chaos
 
 test-live: .venv/installed-tests

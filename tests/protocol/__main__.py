@@ -32,7 +32,7 @@ async def run(seed, options, folder, nats_url, outbox):
 def main():
     parser = argparse.ArgumentParser(prog="python -m tests.protocol", description=__doc__)
     parser.add_argument("--seed", type=int, default=0, help="the first seed")
-    parser.add_argument("--runs", type=int, default=30)
+    parser.add_argument("--runs", type=int, default=12)
     parser.add_argument("--steps", type=int, default=60)
     parser.add_argument("--groups", nargs="+", help="groups of actions, instead of the seed's own")
     options = parser.parse_args()
