@@ -29,7 +29,8 @@ async def test_every_failure_is_listed_with_its_remedy_and_no_secret(henshin, ou
         ran = await henshin.cli("doctor")
     assert (ran.code, ran.err) == (1, "")
     remedies = ["henshin setup", "henshin init", "imaps://", "HENSHIN_SENT_URL", "user and password"]
-    for line, remedy in zip(ran.out.splitlines(), [*remedies, "HENSHIN_MODEL", "xoxb-"], strict=True):
+    failures = [line for line in ran.out.splitlines() if " warning " not in line]
+    for line, remedy in zip(failures, [*remedies, "HENSHIN_MODEL", "xoxb-"], strict=True):
         assert "FAILED" in line
         assert remedy in line
     assert "hunter2" not in ran.out

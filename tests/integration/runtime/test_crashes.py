@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 from henshin_contracts import Parked
+from henshin_runtime.app.middleware import HANDLED
 from henshin_runtime.errors import Later
 from tests.integration.runtime.test_runtime import parked, probe, receive
 from tests.support.harness import ROOT, eventually
@@ -35,9 +36,14 @@ async def test_failures_add_up_across_restarts(henshin):
 
     await henshin.setup()
     await receive(henshin, "failing")
+
+    def counted():
+        return sum(HANDLED.labels("notifier-received", how)._value.get() for how in ("retried", "parked"))
+
+    before = counted()
     for number in (1, 2, 3):
         await probe(henshin, handler)
-        await eventually(lambda number=number: len(calls) >= number)
+        await eventually(lambda number=number: counted() >= before + number)
         await henshin.stop()
     assert await henshin.bus.journal.read(Parked, "failing", "notifier-received-1-1")
     assert len(calls) == 3
