@@ -23,7 +23,7 @@ chaos: .venv/installed-tests
 test-live: .venv/installed-tests
 	$(BIN)/pytest -m live
 
-# PARTS="compare idle growth" selects parts.
+# PARTS="compare idle growth source" selects parts.
 bench: .venv/installed-tests .venv-baseline/installed
 	$(BIN)/python -m tests.bench $(PARTS)
 

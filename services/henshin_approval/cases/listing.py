@@ -35,13 +35,10 @@ _TABS = {
     "all": "(parent IS NULL OR waiting)",
 }
 _WAITING = ("open", "mine", "overdue", "no_reply")
-# A +tag makes no new sender.
-_SENDER = """iif(instr(address, '+'),
-    substr(address, 1, instr(address, '+') - 1) || substr(address, instr(address, '@')), address)"""
 # With more conversations than this, a sender takes one row of these lists.
 _FLOOD, _FOLDED = 5, ("open", "mine", "overdue")
 _FILTERS = {
-    "sender": f"{_SENDER} = :sender",
+    "sender": "person = :sender",
     "owner": f"owner = iif(:owner = '{NOBODY}', '', :owner)",
     "tag": "id IN (SELECT conversation FROM conversation_tags WHERE tag = :tag)",
     "mailbox": "mailbox = :mailbox",
@@ -194,7 +191,7 @@ def rows(
             "firsts": json.dumps([*floods]),
         }
         tests.append(
-            f"""({_SENDER} NOT IN (SELECT value FROM json_each(:senders))
+            """(person NOT IN (SELECT value FROM json_each(:senders))
                  OR id IN (SELECT value FROM json_each(:firsts)))"""
         )
     columns, descending = (*listing.columns, "id"), (listing.order == "newest") != backwards
@@ -215,13 +212,16 @@ def _floods(
     """By the conversation that stands for each."""
     if listing.sender or listing.shown_tab not in _FOLDED:
         return {}
-    listed = f"FROM conversations WHERE {' AND '.join(tests)} AND address != ''"
+    listed = f"FROM conversations WHERE {' AND '.join(tests)} AND person != ''"
+    flooding = f"SELECT person {listed} GROUP BY 1 HAVING count(*) > {_FLOOD}"
+    if not db.execute(flooding, values).fetchone():
+        return {}
     order = ", ".join(f"{one} DESC" if listing.order == "newest" else one for one in (*listing.columns, "id"))
     query = f"""
         SELECT id, sender, size FROM (
-            SELECT id, {_SENDER} AS sender, count(*) OVER (PARTITION BY {_SENDER}) AS size,
-                   row_number() OVER (PARTITION BY {_SENDER} ORDER BY {order}) AS place
-            {listed} AND {_SENDER} IN (SELECT {_SENDER} {listed} GROUP BY 1 HAVING count(*) > {_FLOOD}))
+            SELECT id, person AS sender, count(*) OVER (PARTITION BY person) AS size,
+                   row_number() OVER (PARTITION BY person ORDER BY {order}) AS place
+            {listed} AND person IN ({flooding}))
         WHERE place = 1"""
     return {first: Flood(sender, size - 1) for first, sender, size in db.execute(query, values)}
 

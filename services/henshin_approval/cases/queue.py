@@ -75,6 +75,8 @@ class Queue:
         rank, waiting_since, id, snoozed_until, owner, mailbox, waiting) WHERE waiting;
     CREATE INDEX queue_by_wait ON conversations (
         waiting_since, snoozed_until, owner, mailbox, waiting) WHERE waiting;
+    CREATE INDEX queue_by_person ON conversations (
+        person, waiting_since, snoozed_until, owner, mailbox, waiting) WHERE waiting;
     CREATE INDEX queue_by_case ON conversations (case_id);
     """
 

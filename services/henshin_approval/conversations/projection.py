@@ -39,6 +39,9 @@ class ConversationList:
         waiting INTEGER,        -- 1 while that case needs a person, snoozed or not
         parent TEXT,            -- the manifest's case, for one of its recipients
         address TEXT, mailbox TEXT, subject TEXT,
+        person TEXT AS (iif(instr(address, '+'),  -- the address without its +tag
+            substr(address, 1, instr(address, '+') - 1) || substr(address, instr(address, '@')),
+            address)) STORED,
         owner TEXT,             -- an approver's name, or ''
         waiting_since REAL,     -- when the oldest unanswered mail arrived; NULL once all is answered
         latest_at REAL,         -- when the newest case arrived
