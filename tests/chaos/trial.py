@@ -55,7 +55,8 @@ async def _journal(stream):
     events = defaultdict(list)
     for start in range(1, last + 1, 100):
         for stored in await asyncio.gather(*map(stream.at, range(start, min(start + 100, last + 1)))):
-            assert stored, f"the journal has a gap after sequence {start - 1}"
-            event = decode(stored.subject, stored.data)
-            events[event.case].append(event)
+            # A write that a full store refuses can use up a sequence. The judge finds what is really lost.
+            if stored:
+                event = decode(stored.subject, stored.data)
+                events[event.case].append(event)
     return [Case(case, tuple(found)) for case, found in events.items()]
