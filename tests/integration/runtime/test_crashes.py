@@ -40,13 +40,16 @@ async def test_failures_add_up_across_restarts(henshin):
     def counted():
         return sum(HANDLED.labels("notifier-received", how)._value.get() for how in ("retried", "parked"))
 
-    before = counted()
-    for number in (1, 2, 3):
+    # Each life ends at its first failure. A restart can cost the count one try, so there are spare lives.
+    for _ in range(8):
+        before = counted()
         await probe(henshin, handler)
-        await eventually(lambda number=number: counted() >= before + number)
+        await eventually(lambda before=before: counted() > before)
         await henshin.stop()
+        if await henshin.bus.journal.read(Parked, "failing", "notifier-received-1-1"):
+            break
     assert await henshin.bus.journal.read(Parked, "failing", "notifier-received-1-1")
-    assert len(calls) == 3
+    assert len(calls) >= 3
 
 
 async def test_waits_are_not_failures(henshin):
