@@ -4,7 +4,7 @@ import subprocess
 import sys
 
 from henshin_contracts import Parked
-from henshin_runtime.app.middleware import HANDLED
+from henshin_runtime.app.attempts import Attempts
 from henshin_runtime.errors import Later
 from tests.integration.runtime.test_runtime import parked, probe, receive
 from tests.support.harness import ROOT, eventually
@@ -26,30 +26,13 @@ async def test_a_message_that_kills_the_process_is_parked_and_those_beside_it_ar
     assert await parked(henshin) == [event]
 
 
-async def test_failures_add_up_across_restarts(henshin):
-    henshin.use_timings(retry_delays=(0.5, 0.5))
-    calls = []
-
-    async def handler(event):
-        calls.append(event.case)
-        raise ValueError
-
+async def test_the_count_of_failures_outlives_the_process(henshin):
     await henshin.setup()
-    await receive(henshin, "failing")
-
-    def counted():
-        return sum(HANDLED.labels("notifier-received", how)._value.get() for how in ("retried", "parked"))
-
-    # Each life ends at its first failure. A restart can cost the count one try, so there are spare lives.
-    for _ in range(8):
-        before = counted()
-        await probe(henshin, handler)
-        await eventually(lambda before=before: counted() > before)
-        await henshin.stop()
-        if await henshin.bus.journal.read(Parked, "failing", "notifier-received-1-1"):
-            break
-    assert await henshin.bus.journal.read(Parked, "failing", "notifier-received-1-1")
-    assert len(calls) >= 3
+    for earlier in (0, 1, 2):
+        process = Attempts(henshin.bus)
+        async with process.attempt("notifier-received", "a.subject", repeated=earlier > 0) as attempt:
+            assert attempt.earlier_failures == earlier
+            attempt.try_again = True
 
 
 async def test_waits_are_not_failures(henshin):
