@@ -27,6 +27,7 @@ from henshin_runtime.bus.superseded import unanswered_texts
 from henshin_runtime.i18n import Translator
 from henshin_runtime.slack.blocks import (
     Block,
+    button,
     case_link,
     channel_language,
     context,
@@ -301,20 +302,6 @@ class Card:
         shown = (
             (self.newer_mail.id if self.newer_mail else "", self.newer_template) if name == "approve" else ()
         )
-        button = {
-            "type": "button",
-            "action_id": name,
-            "text": plain(text, 75),
-            # The digest binds a click to what this card shows, and the rest to its warnings.
-            "value": " ".join((self.case.id, self.prepared.digest, *shown)).rstrip(),
-        }
-        if style:
-            button["style"] = style
-        if question:
-            button["confirm"] = {
-                "title": plain(text),
-                "text": plain(question),
-                "confirm": plain(text),
-                "deny": plain(_("Back")),
-            }
-        return button
+        # The digest binds a click to what this card shows, and the rest to its warnings.
+        value = " ".join((self.case.id, self.prepared.digest, *shown)).rstrip()
+        return button(name, text, value, style=style, question=question, back=_("Back"))

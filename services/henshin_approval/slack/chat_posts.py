@@ -9,6 +9,7 @@ from henshin_runtime.i18n import Translator
 from henshin_runtime.slack.blocks import (
     SECTION,
     Block,
+    button,
     case_link,
     clip,
     context,
@@ -72,8 +73,8 @@ def _offer(offer: Offer, _: Translator) -> list[Block]:
         blocks.append(
             context(plain("\n".join([_("Prepares a reply, which then waits for approval."), *more]), 1500))
         )
-    button = {"type": "button", "style": "primary", "action_id": CONFIRM, "value": offer.id}
-    return [*blocks, {"type": "actions", "elements": [button | {"text": plain(offer.button, 75)}]}]
+    confirm = button(CONFIRM, offer.button, offer.id, style="primary")
+    return [*blocks, {"type": "actions", "elements": [confirm]}]
 
 
 def _paragraphs(text: str) -> list[Block]:

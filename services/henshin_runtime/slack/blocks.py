@@ -48,6 +48,23 @@ def context(*elements: Block) -> Block:
     return {"type": "context", "elements": list(elements)}
 
 
+def button(
+    action: str, text: str, value: str, *, style: str = "", question: str = "", back: str = ""
+) -> Block:
+    """With a `question`, Slack asks it first, and `back` is the word for declining."""
+    made: Block = {"type": "button", "action_id": action, "text": plain(text, 75), "value": value}
+    if style:
+        made["style"] = style
+    if question:
+        made["confirm"] = {
+            "title": plain(text),
+            "text": plain(question),
+            "confirm": plain(text),
+            "deny": plain(back),
+        }
+    return made
+
+
 def case_link(console_url: str, case: str, label: str = "") -> str:
     return f"<{escape(f'{console_url}/cases/{case}')}|{escape(label or case[:8])}>"
 

@@ -2,7 +2,7 @@
 
 from henshin_contracts import Settled
 from henshin_runtime.i18n import Translator
-from henshin_runtime.slack.blocks import Block, plain
+from henshin_runtime.slack.blocks import Block, button
 
 
 def resolution_buttons(settled: Settled, _: Translator) -> Block:
@@ -15,20 +15,6 @@ def resolution_buttons(settled: Settled, _: Translator) -> Block:
         ("send_again", _("Send again"), again if doubtful else ""),
         ("abandon", _("Abandon"), _("Send again tries the same mail once more. Abandon closes the case.")),
     ]
-    buttons = []
-    for name, text, question in choices:
-        button: Block = {
-            "type": "button",
-            "action_id": name,
-            "text": plain(text, 75),
-            "value": f"{settled.case} {settled.attempt}",
-        }
-        if question:
-            button["confirm"] = {
-                "title": plain(text),
-                "text": plain(question),
-                "confirm": plain(text),
-                "deny": plain(_("Back")),
-            }
-        buttons.append(button)
+    value = f"{settled.case} {settled.attempt}"
+    buttons = [button(name, text, value, question=asked, back=_("Back")) for name, text, asked in choices]
     return {"type": "actions", "block_id": "resolutions", "elements": buttons}

@@ -11,7 +11,7 @@ from pathlib import Path
 from henshin_contracts.playbook import Source
 from henshin_runtime.errors import Misconfigured, Refused
 from henshin_runtime.settings import Environment
-from henshin_runtime.sources.csv_tables import Cells, Lines, Row, Table, open_table, stream_table
+from henshin_runtime.sources.csv_tables import Cells, Lines, Row, Table, open_table, stream_table, table_of
 from henshin_runtime.sources.index import RowIndex
 
 # The source in which a customer id leads to an address.
@@ -30,9 +30,7 @@ def _opened(folder: Path, source: Source) -> Iterator[tuple[tuple[str, ...], Lin
 def read_source(folder: Path, source: Source, most: int | None = None) -> Table:
     """Holds the rows in memory: all of them, or the first `most`."""
     with _opened(folder, source) as (names, rows):
-        return Table(
-            names, {line: Cells(zip(names, cells, strict=True)) for line, cells in islice(rows, most)}
-        )
+        return table_of(names, islice(rows, most))
 
 
 def _at_most_one(rows: list[Row], source: Source) -> list[Row]:
@@ -64,9 +62,8 @@ class Sources:
 
     async def with_key(self, source: Source, key: str) -> Row | None:
         """Not bound to an address: only for resolving a scope's recipients, never for a decider."""
-        return (
-            next(iter(_at_most_one(list(await self._find(source, key=key)), source)), None) if key else None
-        )
+        rows = list(await self._find(source, key=key)) if key else []
+        return next(iter(_at_most_one(rows, source)), None)
 
     async def all(self, source: Source) -> Iterator[Row]:
         """Not bound to an address: only for resolving a segment, never for a decider."""

@@ -149,7 +149,10 @@ def header_of(text: str, wanted: set[str], file: str) -> tuple[str, int, list[st
 
 def parse_table(text: str, columns: Iterable[str], file: str) -> Table:
     """`columns` must be among the table's. Whatever stands above their header is a title."""
-    names, rows = stream_table(io.StringIO(text, newline=None), columns, file)
+    return table_of(*stream_table(io.StringIO(text, newline=None), columns, file))
+
+
+def table_of(names: tuple[str, ...], rows: Lines) -> Table:
     return Table(names, {line: Cells(zip(names, cells, strict=True)) for line, cells in rows})
 
 

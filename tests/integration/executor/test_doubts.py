@@ -11,14 +11,7 @@ from tests.support.console import Approver
 from tests.support.decisions import last, waiting
 from tests.support.harness import eventually
 from tests.support.probe import timers_are
-from tests.support.standins.smtp import DROP, SmtpServer
-
-
-@pytest.fixture
-async def smtp(henshin):
-    async with SmtpServer() as server:
-        henshin.env["HENSHIN_SMTP_URL"] = server.url
-        yield server
+from tests.support.standins.smtp import DROP
 
 
 async def in_doubt(henshin, smtp, step="accepted"):

@@ -23,14 +23,7 @@ from henshin_runtime.stores.send_controls import StopSwitch, Suppressions
 from henshin_runtime.telemetry.tracing import event_envelope
 from tests.support.campaigns import add_club, members, signal
 from tests.support.harness import eventually
-from tests.support.standins.smtp import DROP, SmtpServer
-
-
-@pytest.fixture
-async def smtp(henshin):
-    async with SmtpServer() as server:
-        henshin.env["HENSHIN_SMTP_URL"] = server.url
-        yield server
+from tests.support.standins.smtp import DROP
 
 
 def reached(smtp):

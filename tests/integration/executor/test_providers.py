@@ -11,17 +11,10 @@ from tests.support import campaigns
 from tests.support.console import Approver
 from tests.support.harness import eventually, mail
 from tests.support.standins.slack_fixture import slack_fixture  # noqa: F401
-from tests.support.standins.smtp import DROP, HANG, SmtpServer
+from tests.support.standins.smtp import DROP, HANG
 
 DAILY_LIMIT = "550 5.4.5 Daily user sending limit exceeded."
 BILLING = '[mailboxes.billing]\naddress = "billing@example.com"'
-
-
-@pytest.fixture
-async def smtp(henshin):
-    async with SmtpServer() as server:
-        henshin.env["HENSHIN_SMTP_URL"] = server.url
-        yield server
 
 
 async def approved(henshin, count, **headers):

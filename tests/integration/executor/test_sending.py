@@ -32,16 +32,9 @@ from henshin_runtime.telemetry.tracing import event_envelope
 from tests.support.decisions import decide, last, waiting
 from tests.support.harness import eventually
 from tests.support.replies import own_text
-from tests.support.standins.smtp import DROP, HANG, SmtpServer
+from tests.support.standins.smtp import DROP, HANG
 
 DAY = timedelta(days=1)
-
-
-@pytest.fixture
-async def smtp(henshin):
-    async with SmtpServer() as server:
-        henshin.env["HENSHIN_SMTP_URL"] = server.url
-        yield server
 
 
 async def test_each_bad_decision_is_refused_by_name_before_a_mail_server_is_touched(henshin, smtp):

@@ -13,16 +13,8 @@ from henshin_runtime.stores.smtp_health import SmtpHealth, next_try
 from tests.support.decisions import last, waiting
 from tests.support.harness import eventually
 from tests.support.probe import timers_are
-from tests.support.standins.smtp import SmtpServer
 
 BUSY = "451 4.3.0 Try later"
-
-
-@pytest.fixture
-async def smtp(henshin):
-    async with SmtpServer() as server:
-        henshin.env["HENSHIN_SMTP_URL"] = server.url
-        yield server
 
 
 async def held(henshin, *cases):
