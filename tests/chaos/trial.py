@@ -6,7 +6,7 @@ from collections import defaultdict
 
 from henshin_contracts import Case, decode
 from henshin_runtime.signing.verdicts import Verifier
-from tests.chaos.faults import Striker
+from tests.chaos.faults import FULL_STORE, Striker
 from tests.chaos.judge import DOUBT_SECONDS, Evidence, at_rest
 from tests.chaos.people import People
 from tests.support.harness import eventually
@@ -29,7 +29,7 @@ async def trial(stack, faults, *, seed, mails, rate, say=print):
     return Evidence(
         arrivals=stack.arrivals,
         people=people,
-        cases=await _journal(stack.bus.journal.stream),
+        cases=await _journal(stack.bus.journal.stream, refused_writes=FULL_STORE in faults),
         listed=await eventually(people.cases),
         striker=striker,
         verifier=Verifier(stack.folder / "data"),
@@ -49,13 +49,14 @@ async def _rest(people):
         await asyncio.sleep(1)
 
 
-async def _journal(stream):
+async def _journal(stream, *, refused_writes):
     """Every case, read from the stream itself and not from a service's view."""
     last = (await stream.api("STREAM.INFO"))["state"]["last_seq"]
     events = defaultdict(list)
     for start in range(1, last + 1, 100):
         for stored in await asyncio.gather(*map(stream.at, range(start, min(start + 100, last + 1)))):
             # A write that a full store refuses can use up a sequence. The judge finds what is really lost.
+            assert stored or refused_writes, f"the journal has a gap after sequence {start - 1}"
             if stored:
                 event = decode(stored.subject, stored.data)
                 events[event.case].append(event)

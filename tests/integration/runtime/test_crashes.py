@@ -4,7 +4,6 @@ import subprocess
 import sys
 
 from henshin_contracts import Parked
-from henshin_runtime.app.attempts import Attempts
 from henshin_runtime.errors import Later
 from tests.integration.runtime.test_runtime import parked, probe, receive
 from tests.support.harness import ROOT, eventually
@@ -26,13 +25,23 @@ async def test_a_message_that_kills_the_process_is_parked_and_those_beside_it_ar
     assert await parked(henshin) == [event]
 
 
-async def test_the_count_of_failures_outlives_the_process(henshin):
+async def test_failures_add_up_across_restarts(henshin):
+    # Longer than a restart: nats-server 2.9 calls a retry that falls due between two lives a first delivery.
+    henshin.use_timings(retry_delays=(8, 8))
+    calls = []
+
+    async def handler(event):
+        calls.append(event.case)
+        raise ValueError
+
     await henshin.setup()
-    for earlier in (0, 1, 2):
-        process = Attempts(henshin.bus)
-        async with process.attempt("notifier-received", "a.subject", repeated=earlier > 0) as attempt:
-            assert attempt.earlier_failures == earlier
-            attempt.try_again = True
+    await receive(henshin, "failing")
+    for number in (1, 2, 3):
+        await probe(henshin, handler)
+        await eventually(lambda number=number: len(calls) >= number)
+        await henshin.stop()
+    assert await henshin.bus.journal.read(Parked, "failing", "notifier-received-1-1")
+    assert len(calls) == 3
 
 
 async def test_waits_are_not_failures(henshin):
