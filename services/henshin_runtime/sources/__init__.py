@@ -11,7 +11,7 @@ from pathlib import Path
 from henshin_contracts.playbook import Source
 from henshin_runtime.errors import Misconfigured, Refused
 from henshin_runtime.settings import Environment
-from henshin_runtime.sources.csv_tables import Cells, Lines, Row, Table, open_table, stream_table, table_of
+from henshin_runtime.sources.csv_tables import Lines, Row, Table, open_table, stream_table, table_of
 from henshin_runtime.sources.index import RowIndex
 
 # The source in which a customer id leads to an address.
