@@ -31,6 +31,8 @@ class Bus:
         self._name = name
         self.trouble = ""
         """The connection's last error, for health checks."""
+        self.login_refused = False
+        """Kept apart, since the server's hanging up can come last."""
 
     def bucket(self, name: BucketName, kind: type[T]) -> Bucket[T]:
         return Bucket(Stream(self.client, f"KV_{self.prefix}-{name}"), kind)
@@ -67,6 +69,7 @@ class Bus:
         if trouble != self.trouble:
             log.warning("Trouble with the bus at %s: %s", self.address, trouble)
         self.trouble = trouble
+        self.login_refused |= "authorization" in trouble.lower()
 
 
 @asynccontextmanager
@@ -77,7 +80,7 @@ async def operator(settings: Settings) -> AsyncIterator[Bus]:
         await asyncio.wait_for(bus.connect(), timings().bus_timeout)
     except (TimeoutError, nats.errors.Error, OSError) as error:
         trouble, advice = bus.trouble or str(error), "Start it with `henshin up`, or set HENSHIN_NATS_URL."
-        if "authorization" in trouble.lower():
+        if bus.login_refused:
             advice = "Run this in the folder of `henshin up`, or put the login in HENSHIN_NATS_URL."
         raise Misconfigured(f"Cannot reach the bus at {bus.address} ({trouble}). {advice}") from None
     try:

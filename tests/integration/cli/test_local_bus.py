@@ -40,7 +40,7 @@ async def test_a_real_mailbox_gets_a_password_that_commands_find(local, tmp_path
     async with operator(Settings.read(environment)) as connected:
         assert connected.client.is_connected
     assert await risks(environment) <= (set() if bus.store_syncs(tmp_path / "data") else {"bus sync"})
-    use_timings(bus_timeout=0.5)
+    use_timings(bus_timeout=5)
     with pytest.raises(Misconfigured, match="folder of `henshin up`"):
         async with operator(Settings.read({"HENSHIN_DATA": str(tmp_path / "elsewhere")})):
             pass
