@@ -206,6 +206,8 @@ async def test_a_paused_list_waits_and_a_members_doubt_is_resolved_like_any_othe
         (member,) = [one for one in await henshin.cases(state) if one.parent]
         await ask(henshin.bus, Resolve(case=member.id, resolution=resolution, user="test"))
         await henshin.reaches(member.id, "sent")
+    await ask(henshin.bus, Resolve(case=case.id, resolution="send_again", user="test"))
+    assert "3 of 3" in (await henshin.reaches(case.id, "sent")).reason
     assert reached(smtp) == members(3)
 
 
