@@ -5,7 +5,7 @@ import random
 import pytest
 
 from henshin_contracts import Case, Reviewed, Settled
-from tests.chaos.faults import CRASHES, EVERY_KIND, FREEZES, KILLS, OUTSIDE, STALLS, Fault, plan
+from tests.chaos.faults import CRASHES, EVERY_KIND, FREEZES, FULL_STORE, KILLS, OUTSIDE, STALLS, Fault, plan
 from tests.chaos.judge import Findings
 from tests.chaos.stack import Stack
 from tests.chaos.trial import trial
@@ -20,7 +20,7 @@ def test_a_seed_fixes_a_plan_that_holds_every_kind_of_fault():
 
 
 async def test_each_approved_mail_arrives_once_through_every_kind_of_fault(tmp_path):
-    faults = [*CRASHES, *KILLS, *OUTSIDE, *FREEZES[:2], STALLS[2]]
+    faults = [*CRASHES, *KILLS, *OUTSIDE, *FREEZES[:2], STALLS[2], FULL_STORE]
     random.Random(1).shuffle(faults)
     async with Stack(tmp_path, short=True).running() as stack:
         evidence = await trial(stack, faults, seed=1, mails=40, rate=5)

@@ -4,7 +4,7 @@ from henshin_cli.local.programs import program
 from henshin_cli.local.servers import HOST, Process, free_port
 
 # A node that reaches its own `max_file_store` stalls the cluster, and an account's limit only refuses writes.
-_ACCOUNT = """
+ACCOUNT = """
 accounts { desk { jetstream { max_file: %dMB }, users: [{ user: desk, password: desk }] } }
 no_auth_user: desk
 """
@@ -23,7 +23,7 @@ def start_cluster(folder, megabytes=None):
         command += ["--no_advertise"]
         if megabytes:
             folder.mkdir(exist_ok=True)
-            (folder / "limit.conf").write_text(_ACCOUNT % (3 * megabytes))
+            (folder / "limit.conf").write_text(ACCOUNT % (3 * megabytes))
             command += ["--config", folder / "limit.conf"]
         nodes[name] = Process(name, command, folder / f"{name}.log").wait_for(client)
     return nodes, ",".join(f"nats://{HOST}:{client}" for client, _ in ports.values())

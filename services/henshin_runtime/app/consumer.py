@@ -13,7 +13,7 @@ from prometheus_client import Gauge
 from henshin_contracts import Erased, Event, Parked, Received, Retried, Unreadable, decode
 from henshin_runtime.app.attempts import Attempts, Crashes
 from henshin_runtime.bus.connection import Bus
-from henshin_runtime.bus.jetstream import BusError, StoreFull
+from henshin_runtime.bus.jetstream import BusError, StoreFull, deliveries, sequences
 from henshin_runtime.bus.provision import NO_CONSUMER, create_consumer
 from henshin_runtime.clock import timings, utc_now
 from henshin_runtime.errors import Later, NotReady, Refused
@@ -58,6 +58,7 @@ class Consumer:
         self._attempts = attempts
         self._blocking = blocking
         self._next_look = 0.0
+        self._delivered_before = 0
 
     async def parse(self, raw: Msg) -> EventMessage:
         """Ignores headers: an event is whole in its body, and nats-py may give their values as lists."""
@@ -67,6 +68,11 @@ class Consumer:
         """Raises unless the consumer exists on the server."""
         info = await self._bus.journal.stream.api("CONSUMER.INFO", of=self.name)
         LAG.labels(self.name).set(info["num_pending"])
+        self._delivered_before = info["delivered"]["stream_seq"] + info["num_ack_pending"]
+
+    def may_be_repeated(self, raw: Msg) -> bool:
+        """nats-server 2.9 steps back and calls a redelivery new, where it met a dead process's pull."""
+        return deliveries(raw) > 1 or sequences(raw)[0] <= self._delivered_before
 
     async def create_if_missing(self) -> None:
         """Looks once a second at most. A new one starts from the beginning, which handlers do not mind."""

@@ -17,7 +17,7 @@ from prometheus_client import Counter, Histogram
 
 from henshin_contracts import Event
 from henshin_runtime.app.consumer import EventMessage
-from henshin_runtime.bus.jetstream import BusError, deliveries, sequences
+from henshin_runtime.bus.jetstream import BusError, sequences
 from henshin_runtime.clock import timings
 from henshin_runtime.errors import Later
 
@@ -53,7 +53,7 @@ async def _attempt(call_next: CallNext, message: EventMessage) -> tuple[str, flo
         await consumer.handle(cast(Event, await message.decode()), sequence, lambda: call_next(message))
 
     sequence = sequences(raw)[0]
-    outcome, wait = await consumer.attempt(raw.subject, sequence, run, repeated=deliveries(raw) > 1)
+    outcome, wait = await consumer.attempt(raw.subject, sequence, run, repeated=consumer.may_be_repeated(raw))
     return outcome, await consumer.wait(raw.subject, wait) if isinstance(wait, Later) else wait
 
 

@@ -2,8 +2,10 @@
 
 import asyncio
 import base64
+import time
 from collections.abc import AsyncIterator
 from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 import nats.errors
 from nats.aio.client import Client
@@ -23,6 +25,9 @@ _WRONG_SEQUENCE = 10071
 _RIVAL_IN_FLIGHT = 10164
 # The account's quota, and the server's limit.
 _NO_ROOM = (10002, 10023)
+# An account's quota counts as used up this many bytes early.
+QUOTA_MARGIN = 512 * 1024
+_no_quota_until: WeakKeyDictionary[Client, float] = WeakKeyDictionary()
 
 MAKE_ROOM = "Raise max_file_store in nats-server, or free its disk, and then run `henshin setup`."
 
@@ -83,6 +88,18 @@ async def call(
     raise AssertionError("the last try returns or raises")
 
 
+async def _refuse_near_quota(client: Client) -> None:
+    """nats-server 2.9 drops the old value before its account's quota refuses the new one."""
+    version = client.connected_server_version
+    if (version.major, version.minor) >= (2, 10) or time.monotonic() < _no_quota_until.get(client, 0):
+        return
+    account = await call(client, "$JS.API.INFO")
+    if (quota := account["limits"]["max_storage"]) <= 0:
+        _no_quota_until[client] = time.monotonic() + 60
+    elif account["storage"] + QUOTA_MARGIN > quota:
+        raise StoreFull
+
+
 class Stream:
     def __init__(self, client: Client, name: str) -> None:
         self.client = client
@@ -117,6 +134,8 @@ class Stream:
         """
         if len(data) > MAX_BYTES:
             raise Refused("too_large", f"A message of {len(data):,} bytes is past the bus's limit of 1 MB.")
+        if after:
+            await _refuse_near_quota(self.client)
         try:
             answer = await call(
                 self.client, subject, data, {"Nats-Expected-Last-Subject-Sequence": str(after)}

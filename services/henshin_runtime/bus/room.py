@@ -10,8 +10,8 @@ from pydantic_core import to_json
 
 from henshin_contracts.message import Message
 from henshin_runtime.bus.buckets import Bucket
-from henshin_runtime.bus.files import CHUNK, RESERVE, Files
-from henshin_runtime.bus.jetstream import MAKE_ROOM, BusError, StoreFull, Stream, call
+from henshin_runtime.bus.files import RESERVE, Files
+from henshin_runtime.bus.jetstream import MAKE_ROOM, QUOTA_MARGIN, BusError, StoreFull, Stream, call
 
 T = TypeVar("T")
 Level = Literal["ok", "low", "full"]
@@ -83,7 +83,7 @@ class Room:
         if server_limit is None:
             server_limit = (await self._limits.get(_LIMIT_KEY) or Limit()).bytes
         # An account's quota refuses a large mail while it still takes small writes.
-        full = await self.is_full() or 0 < quota < used + CHUNK
+        full = await self.is_full() or 0 < quota < used + QUOTA_MARGIN
         return Usage(used, min(filter(None, (quota, server_limit)), default=0), full)
 
     async def server_limit(self) -> int:

@@ -1,3 +1,4 @@
+import asyncio
 import os
 import signal
 import subprocess
@@ -26,8 +27,7 @@ async def test_a_message_that_kills_the_process_is_parked_and_those_beside_it_ar
 
 
 async def test_failures_add_up_across_restarts(henshin):
-    # Longer than a restart: nats-server 2.9 calls a retry that falls due between two lives a first delivery.
-    henshin.use_timings(retry_delays=(8, 8))
+    henshin.use_timings(retry_delays=(1, 1))
     calls = []
 
     async def handler(event):
@@ -40,6 +40,8 @@ async def test_failures_add_up_across_restarts(henshin):
         await probe(henshin, handler)
         await eventually(lambda number=number: len(calls) >= number)
         await henshin.stop()
+        # The retry falls due while no replica runs.
+        await asyncio.sleep(1.5)
     assert await henshin.bus.journal.read(Parked, "failing", "notifier-received-1-1")
     assert len(calls) == 3
 

@@ -1,3 +1,6 @@
+from contextlib import suppress
+from itertools import count
+
 import httpx
 import pytest
 
@@ -6,9 +9,11 @@ from henshin_cli.local import servers
 from henshin_contracts import Decided
 from henshin_contracts.requests import Erase, ListParked
 from henshin_runtime.app.middleware import HANDLED
+from henshin_runtime.bus.jetstream import StoreFull
 from henshin_runtime.bus.requests import ask, replies
 from henshin_runtime.errors import Refused
 from henshin_runtime.stores.send_controls import StopSwitch
+from henshin_runtime.stores.thread_heads import Head
 from tests.support.console import Approver
 from tests.support.harness import Henshin, eventually, mail
 from tests.support.small_store import FILLER, fill, small_nats
@@ -16,9 +21,9 @@ from tests.support.standins.slack_fixture import slack_fixture  # noqa: F401
 
 
 @pytest.fixture
-async def henshin(tmp_path, outbox):
+async def henshin(request, tmp_path, outbox):
     port = servers.free_port()
-    server = small_nats(tmp_path, port, megabytes=16)
+    server = small_nats(tmp_path, port, megabytes=16, quota=getattr(request, "param", "") == "quota")
     system = Henshin(tmp_path, f"nats://127.0.0.1:{port}", outbox)
     yield system
     await system.close()
@@ -89,6 +94,22 @@ async def test_a_full_store_parks_and_loses_nothing_and_work_goes_on_when_there_
     assert [one async for one in replies(henshin.bus, ListParked())] == []
 
 
+@pytest.mark.parametrize("henshin", ["server", "quota"], indirect=True)
+async def test_a_write_that_finds_no_room_leaves_the_old_value(henshin):
+    await henshin.setup()
+    threads = henshin.bus.bucket("threads", Head)
+    await threads.put("thread", Head(case="old"))
+    await fill(henshin.bus)
+    for size in (50_000, 1000):
+        with suppress(StoreFull):
+            for number in count():
+                await henshin.bus.files.put(FILLER, str(number).encode().ljust(size))
+    with pytest.raises(StoreFull):
+        await threads.put("thread", Head(case="new" * 1000))
+    assert await threads.get("thread") == Head(case="old")
+
+
+@pytest.mark.parametrize("henshin", ["server", "quota"], indirect=True)
 async def test_pause_and_erase_work_again_and_again_in_a_full_store(henshin):
     await henshin.start("ingest", "approval")
     cases = [await henshin.submit(mail(sender=f"p{number}@example.org")) for number in range(3)]
