@@ -88,7 +88,7 @@ def create_app(environment: Environment = os.environ, clock: Clock = SYSTEM_CLOC
     for request in (StartFollowUp, ReadBack, PreviewAnswer, ShowCustomer, TryMail, Consult):
         router.publisher(**service.asks(request))
 
-    @router.subscriber(**service.reads(Prepared, blocking=False, workers=8))
+    @router.subscriber(**service.reads(Prepared, only=policy.may_approve, blocking=False, workers=8))
     async def on_prepared(prepared: Prepared) -> None:
         if rule := await policy.approves(prepared):
             await recorder.by_policy(prepared, rule)

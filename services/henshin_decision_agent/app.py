@@ -48,10 +48,9 @@ def create_app(environment: Environment = os.environ, clock: Clock = SYSTEM_CLOC
     async def on_shown(shown: Shown) -> None:
         await rounds.shown(shown)
 
-    @router.subscriber(**service.reads(Reviewed, workers=8))
+    @router.subscriber(**service.reads(Reviewed, only=lambda one: one.verdict == "revise", workers=8))
     async def on_reviewed(reviewed: Reviewed) -> None:
-        if reviewed.verdict == "revise":
-            await rounds.revise(reviewed)
+        await rounds.revise(reviewed)
 
     @router.subscriber(**service.answers(TryMail))
     async def try_mail(request: TryMail) -> Trial:

@@ -55,7 +55,7 @@ def create_app(environment: Environment = os.environ, clock: Clock = SYSTEM_CLOC
         await dispatcher.verdict(reviewed)
 
     # A manifest's members have workers of their own, so a long list never stands in front of a reply.
-    @router.subscriber(**service.reads(Prepared, workers=4))
+    @router.subscriber(**service.reads(Prepared, only=lambda one: one.approved_in, workers=4))
     async def on_member(member: Prepared) -> None:
         await dispatcher.member(member)
 

@@ -78,11 +78,9 @@ class Dispatcher:
 
     async def member(self, member: Prepared) -> None:
         """Sends one recipient's mail, if a signed verdict on its manifest covers it."""
-        if not member.approved_in:
-            return
         if not isinstance(member.outcome, Command):
             raise Refused(UNLISTED.code, UNLISTED.reason)
-        approved = Approved(member.case, member.round, member.outcome, member.approved_in)
+        approved = Approved(member.case, member.round, member.outcome, member.approved_in or "")
         await self._delivery.deliver(approved, None if await self._fanout.covers(member) else UNLISTED)
 
     async def resolution(self, resolved: Resolved) -> None:

@@ -4,6 +4,7 @@ A service's `create_app` takes a `Clock`. It reaches every task of that service 
 variable, as the tracer does, so five services in one process can each have their own.
 """
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -79,6 +80,12 @@ def utc_now() -> datetime:
 
 def unix_time() -> float:
     return utc_now().timestamp()
+
+
+def until_beat(seconds: float) -> float:
+    """Real seconds to the next multiple of `seconds`. Polls that wake together cost much less than apart."""
+    # A timer can fire a little early, and that beat then counts as past.
+    return seconds - (time.monotonic() + seconds / 10) % seconds + seconds / 10
 
 
 def timings() -> Timings:

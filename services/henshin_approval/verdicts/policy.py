@@ -57,6 +57,9 @@ class Policy:
         self._rights = Rights(service.bus)
         self._kept: dict[tuple[str, str], float] = {}
 
+    def may_approve(self, prepared: Prepared) -> bool:
+        return rule_for(prepared, self._playbooks.current, utc_now()) is not None
+
     async def approves(self, prepared: Prepared) -> str | None:
         """The rule under which policy approves the round, if one does."""
         command, playbook, now = prepared.outcome, self._playbooks.current, utc_now()
@@ -90,7 +93,7 @@ class Policy:
 
     async def wait_for_result(self, prepared: Prepared) -> None:
         """Returns once `approves` has had its say on some replica, or after five seconds."""
-        if rule_for(prepared, self._playbooks.current, utc_now()) is None:
+        if not self.may_approve(prepared):
             return
         case, round = prepared.case, prepared.round
         for _ in range(100):

@@ -1,22 +1,19 @@
-"""FastStream's NATS broker, on the service's own connection and with pulls that back off."""
+"""FastStream's NATS broker, on the service's own connection and with one pull for each consumer."""
 
-import asyncio
-import time
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-import nats.errors
 from fast_depends.library.serializer import OptionItem
 from fast_depends.pydantic import PydanticSerializer
 from faststream.nats import NatsBroker
 from nats.aio.client import Client
-from nats.aio.msg import Msg
 from nats.js import JetStreamContext
 from pydantic import ConfigDict
 
 from henshin_runtime.app.consumer import Consumer
 from henshin_runtime.app.middleware import ConsumerPolicy
+from henshin_runtime.app.pull import SharedPull
 from henshin_runtime.app.replies import FramedReplies
 from henshin_runtime.bus.connection import Bus
 
@@ -39,12 +36,13 @@ class Broker(NatsBroker):
             # Its log lines would quote exceptions, and those may quote mail.
             logger=None,
         )
-        self._client, self._consumers = bus.client, consumers
+        self._bus, self._consumers = bus, consumers
 
     async def _connect(self) -> Client:
-        self.config.connect(self._client)
-        self.config.connection_state.connect(self._client, _JetStream(self._client, self._consumers))
-        return self._client
+        client = self._bus.client
+        self.config.connect(client)
+        self.config.connection_state.connect(client, _JetStream(self._bus, self._consumers))
+        return client
 
     async def stop(self, *_: object) -> None:
         self._connection = None
@@ -69,29 +67,10 @@ class _SharedModels(PydanticSerializer):
 
 
 class _JetStream(JetStreamContext):
-    def __init__(self, client: Client, consumers: Mapping[str, Consumer]) -> None:
-        super().__init__(client)
-        self._consumers = consumers
+    def __init__(self, bus: Bus, consumers: Mapping[str, Consumer]) -> None:
+        super().__init__(bus.client)
+        self._pulls = {name: SharedPull(bus.journal.stream, one) for name, one in consumers.items()}
 
     async def pull_subscribe(self, subject: str, durable: str, stream: str, **_: object) -> Any:  # type: ignore[override]
-        """Only binds. nats-py would make a missing consumer itself, with limits that drop messages."""
-        await self._consumers[durable].create_if_missing()
-        return _Pull(await self.pull_subscribe_bind(durable, stream), self._consumers[durable])
-
-
-class _Pull:
-    """FastStream repeats a failed pull at once, which spins a core while the consumer or the bus is gone."""
-
-    def __init__(self, subscription: JetStreamContext.PullSubscription, consumer: Consumer) -> None:
-        self._subscription, self._consumer = subscription, consumer
-        self.unsubscribe = subscription.unsubscribe
-
-    async def fetch(self, batch: int, timeout: float) -> list[Msg]:  # noqa: ASYNC109
-        earliest_next = time.monotonic() + timeout / 20
-        try:
-            return await self._subscription.fetch(batch, timeout)
-        except (nats.errors.Error, TimeoutError):
-            await asyncio.sleep(earliest_next - time.monotonic())
-            # nats-server 2.9 answers a pull on a missing consumer with silence, like an idle one.
-            await self._consumer.create_if_missing()
-            return []
+        """nats-py would make a missing consumer itself, with limits that drop messages."""
+        return await self._pulls[durable].subscribe()

@@ -8,7 +8,7 @@ from typing import Any
 
 from faststream.nats.message import NatsMessage
 from nats.aio.msg import Msg
-from prometheus_client import Gauge
+from prometheus_client import Counter, Gauge
 
 from henshin_contracts import Erased, Event, Parked, Received, Retried, Unreadable, decode
 from henshin_runtime.app.attempts import Attempts, Crashes
@@ -24,6 +24,7 @@ from henshin_runtime.timers.runner import Timers
 # Seconds that the server may as well count itself.
 _SHORT_WAIT = 1
 
+HANDLED = Counter("henshin_messages", "Messages handled, by how it went", ["consumer", "outcome"])
 LAG = Gauge("henshin_consumer_lag", "Messages not yet delivered", ["consumer"])
 
 
@@ -47,6 +48,7 @@ class Consumer:
         name: str,
         kind: type[Event],
         *,
+        only: Callable[[Any], object] | None,
         workers: int,
         blocking: bool,
     ) -> None:
@@ -56,6 +58,7 @@ class Consumer:
         self._bus = bus
         self._timers = timers
         self._attempts = attempts
+        self._only = only
         self._blocking = blocking
         self._next_look = 0.0
         self._delivered_before = 0
@@ -69,6 +72,15 @@ class Consumer:
         info = await self._bus.journal.stream.api("CONSUMER.INFO", of=self.name)
         LAG.labels(self.name).set(info["num_pending"])
         self._delivered_before = info["delivered"]["stream_seq"] + info["num_ack_pending"]
+
+    def passes_over(self, raw: Msg) -> bool:
+        """Whether the handler has no use for the message. One that cannot be judged goes on, to be parked."""
+        LAG.labels(self.name).set(sequences(raw)[2])
+        with suppress(Exception):
+            if self._only and not self._only(decode(raw.subject, raw.data)):
+                HANDLED.labels(self.name, "done").inc()
+                return True
+        return False
 
     def may_be_repeated(self, raw: Msg) -> bool:
         """nats-server 2.9 steps back and calls a redelivery new, where it met a dead process's pull."""
@@ -119,6 +131,8 @@ class Consumer:
 
     async def handle(self, event: Event, sequence: int, call: Callable[[], Awaitable[object]]) -> None:
         """Runs `call` inside the case's trace, unless a person has given the message up."""
+        if self._only and not self._only(event):
+            return
         fresh = (utc_now() - event.at).total_seconds() < timings().fresh_message
         if not fresh and await self._given_up(event.case, sequence):
             return

@@ -23,9 +23,6 @@ from henshin_runtime.telemetry.tracing import tracer
 
 Lifespan = Callable[[], AbstractAsyncContextManager[None]]
 
-# Each idle pull costs a wake-up, and a consumer's first subscriber alone finds a lost one soon enough.
-_EXTRA_PULL_SECONDS = 30
-
 
 def application(service: Service, *routers: NatsRouter, lifespan: Lifespan) -> FastStream:
     """Adds what every service has: parking, tracing, an HTTP port, and the wait for `henshin setup`."""
@@ -89,7 +86,7 @@ def _add_workers(service: Service, broker: Broker) -> None:
         if consumer := service.consumers.get(subscriber.config.durable_name):
             consumer.handler = subscriber.calls[0].handler
             service.health.checks[consumer.name] = consumer.check
-            options = service.subscriber_options(consumer, _EXTRA_PULL_SECONDS)
+            options = service.subscriber_options(consumer)
             for _ in range(consumer.workers - 1):
                 broker.subscriber(**options, include_in_schema=False)(consumer.handler)
 

@@ -6,10 +6,14 @@ from contextlib import asynccontextmanager
 from functools import partial, wraps
 
 from henshin_runtime.bus.jetstream import BusError
+from henshin_runtime.clock import until_beat
 from henshin_runtime.errors import Refused
 from henshin_runtime.telemetry.logs import log
 
 Job = Callable[[], Awaitable[object]]
+
+# Seconds. A longer interval is kept in full, since its job may rest on the gap.
+_SHORT = 2
 
 
 def every(seconds: float, job: Job) -> Job:
@@ -17,7 +21,7 @@ def every(seconds: float, job: Job) -> Job:
     async def repeat() -> None:
         while True:
             await job()
-            await asyncio.sleep(seconds)
+            await asyncio.sleep(until_beat(seconds) if seconds <= _SHORT else seconds)
 
     return repeat
 

@@ -13,17 +13,16 @@ from typing import Any, cast
 import nats.errors
 from faststream import BaseMiddleware, StreamMessage
 from faststream.exceptions import NackMessage
-from prometheus_client import Counter, Histogram
+from prometheus_client import Histogram
 
 from henshin_contracts import Event
-from henshin_runtime.app.consumer import EventMessage
+from henshin_runtime.app.consumer import HANDLED, EventMessage
 from henshin_runtime.bus.jetstream import BusError, sequences
 from henshin_runtime.clock import timings
 from henshin_runtime.errors import Later
 
 CallNext = Callable[[Any], Awaitable[Any]]
 
-HANDLED = Counter("henshin_messages", "Messages handled, by how it went", ["consumer", "outcome"])
 SECONDS = Histogram("henshin_handler_seconds", "Time in a handler", ["consumer"])
 
 

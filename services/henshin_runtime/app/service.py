@@ -1,8 +1,9 @@
 """What one service's parts share, and the FastStream options that tie a contract to the bus."""
 
 import asyncio
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 from fastapi import FastAPI
 from faststream import AckPolicy
@@ -24,9 +25,8 @@ from henshin_runtime.settings import Environment, Settings
 from henshin_runtime.timers.runner import Timers
 
 Options = dict[str, Any]
+E = TypeVar("E", bound=Event)
 
-# A pull that a cluster has lost with its leader is made again after this many seconds.
-_PULL_SECONDS = 4
 _REQUESTS_AT_ONCE = 256
 
 
@@ -69,10 +69,17 @@ class Service:
         self.stopping = asyncio.Event()
 
     def reads(
-        self, kind: type[Event], *, workers: int = 16, purpose: str = "", blocking: bool = True
+        self,
+        kind: type[E],
+        *,
+        only: Callable[[E], object] | None = None,
+        workers: int = 16,
+        purpose: str = "",
+        blocking: bool = True,
     ) -> Options:
         """Options for a `subscriber` that gets every event of a kind, at least once.
 
+        Events that fail the test `only` are acknowledged without the handler, which costs much less.
         `purpose` names a further consumer of the same kind. `blocking=False` says that the case goes
         on without this handler, so parking its message leaves the case's state alone.
         """
@@ -83,6 +90,7 @@ class Service:
             self._attempts,
             f"{self.name}-{name}",
             kind,
+            only=only,
             workers=workers,
             blocking=blocking,
         )
@@ -114,13 +122,13 @@ class Service:
         subject = request_subject(self.bus.prefix, kind.service, kind.name)
         return {"subject": subject, "schema": kind, "title": f"{self.name}-asks-{kind.service}-{kind.name}"}
 
-    def subscriber_options(self, consumer: Consumer, pull_seconds: float = _PULL_SECONDS) -> Options:
+    def subscriber_options(self, consumer: Consumer) -> Options:
         return {
             "subject": self._subject(consumer.kind),
             "durable": consumer.name,
             # Declaring the stream would overwrite its write-once limits.
             "stream": JStream(self.journal.stream.name, declare=False),
-            "pull_sub": PullSub(batch_size=1, timeout=pull_seconds),
+            "pull_sub": PullSub(batch_size=1),
             "ack_policy": AckPolicy.NACK_ON_ERROR,
             "parser": consumer.parse,
             "decoder": decode_event,

@@ -4,7 +4,7 @@ import asyncio
 
 from henshin_contracts import Playbook, Snapshot
 from henshin_runtime.bus.connection import Bus
-from henshin_runtime.clock import utc_now
+from henshin_runtime.clock import until_beat, utc_now
 from henshin_runtime.errors import Refused
 from henshin_runtime.playbook.history import Entry, Published, Pulled, is_news, stepped_back, with_snapshot
 
@@ -66,7 +66,7 @@ class Playbooks:
 
     async def follow(self) -> None:
         while True:
-            await asyncio.sleep(1)
+            await asyncio.sleep(until_beat(1))
             await self.refresh()
 
     async def published(self) -> Published:

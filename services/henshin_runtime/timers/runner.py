@@ -17,7 +17,7 @@ from prometheus_client import Gauge
 from henshin_contracts import Event, decode
 from henshin_runtime.bus.connection import Bus
 from henshin_runtime.bus.jetstream import BusError, Stored
-from henshin_runtime.clock import timings, utc_now
+from henshin_runtime.clock import timings, until_beat, utc_now
 from henshin_runtime.errors import Later
 from henshin_runtime.telemetry.logs import log
 from henshin_runtime.timers.schedule import Schedule
@@ -28,8 +28,8 @@ Condition = Callable[[str], Awaitable[bool]]
 
 TIMERS = Gauge("henshin_timers", "Messages that wait for a time or a condition", ["consumer"])
 
-# In real seconds: how soon a met condition, another replica's timer or a jump of the clock is noticed.
-_TICK = 0.5
+# In real seconds: how soon a met condition or a jump of the clock is noticed, and another replica's timer.
+_TICK, _READ = 1, 4
 # For each consumer. Few, so that a backlog leaves room for fresh messages.
 _WORKERS = 4
 
@@ -48,7 +48,7 @@ class TimedConsumer(Protocol):
 class Timers:
     def __init__(self, bus: Bus, service: str, consumers: Mapping[str, TimedConsumer]) -> None:
         self.conditions: dict[str, Condition] = {}
-        """By name. Each is asked twice a second while any timer waits for it, however many do."""
+        """By name. Each is asked once a second while any timer waits for it, however many do."""
         self._journal, self._consumers = bus.journal, consumers
         self._store = TimerStore(bus, service)
         self._schedules: defaultdict[str, Schedule] = defaultdict(Schedule)
@@ -58,14 +58,15 @@ class Timers:
     async def set(self, consumer: str, subject: str, later: Later) -> None:
         timer = Timer(consumer=consumer, subject=subject, at=later.until, or_when=later.or_when)
         self._schedules[consumer].add(await self._store.put(timer))
+        self._look_again.set()
 
     async def run(self) -> None:
         next_read = 0.0
         while self._consumers:
             self._look_again.clear()
             if time.monotonic() >= next_read:
-                next_read = time.monotonic() + (0 if await self._read_changes() else _TICK)
-            seconds = next_read - time.monotonic()
+                next_read = time.monotonic() + (0 if await self._read_changes() else until_beat(_READ))
+            seconds = min(next_read - time.monotonic(), until_beat(_TICK))
             for consumer in self._consumers.values():
                 seconds = min(seconds, await self._start_due(consumer))
             with suppress(TimeoutError):

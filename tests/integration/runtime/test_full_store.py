@@ -8,7 +8,7 @@ from henshin_cli.doctor import examine
 from henshin_cli.local import servers
 from henshin_contracts import Decided
 from henshin_contracts.requests import Erase, ListParked
-from henshin_runtime.app.middleware import HANDLED
+from henshin_runtime.app.consumer import HANDLED
 from henshin_runtime.bus.jetstream import StoreFull
 from henshin_runtime.bus.requests import ask, replies
 from henshin_runtime.errors import Refused
