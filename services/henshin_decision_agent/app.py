@@ -30,7 +30,7 @@ STORES = Stores(writes=("counters", "conversations", "usage"), view=True)
 
 def create_app(environment: Environment = os.environ, clock: Clock = SYSTEM_CLOCK) -> FastStream:
     service = Service("decision-agent", environment, STORES, clock)
-    view = View(service, [Exchanges(), WrittenReplies(), *projections(environment)])
+    view = View(service, [Exchanges(), WrittenReplies(), *projections(environment)], keep_events=False)
     memory, daily_budget = Memory(view), DailyTokenBudget(service)
     decider = EditedPlaybookDecider(environment, view, memory, daily_budget, SenderLimit(service))
     service.health.warnings["decider"] = decider.check

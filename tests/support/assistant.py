@@ -37,7 +37,7 @@ def offering_fixture(monkeypatch):
         @toolbox.confirmed("suggest")
         async def go_on(deps, case):
             deps.show(Prose(text=f"Started by {deps.by}."))
-            prepares = Preparation(case=find(deps, case).id, action="send_opening_hours")
+            prepares = Preparation(case=(await find(deps, case)).id, action="send_opening_hours")
             await deps.offer("The teahouse?", "Prepare", picture=PICTURE, prepares=prepares)
 
         return toolbox

@@ -3,6 +3,8 @@
 import sqlite3
 from collections.abc import Iterator
 
+from pydantic_core import to_json
+
 from henshin_approval.cases.members import with_progress
 from henshin_approval.conversations.rows import with_conversation
 from henshin_contracts import Case, CaseSummary, Received, Settled, State
@@ -17,15 +19,36 @@ def _sent_by_policy_at(case: Case) -> float | None:
     return settled.at.timestamp() if settled else None
 
 
+_IN_COLUMNS = ("id", "state", "action", "language", "trace_id", "parent", "mailbox")
+_IN_A_LIST = [name for name in CaseSummary.model_fields if name not in _IN_COLUMNS]
+# The list holds these only where they differ from their lower-case columns.
+_ADDRESSES = ("sender", "address")
+
+
+def _summary_sql() -> str:
+    values = {name: name for name in _IN_COLUMNS}
+    values |= {name: f"json_extract(rest, '$[{place}]')" for place, name in enumerate(_IN_A_LIST)}
+    values |= {name: f"coalesce({values[name]}, {name})" for name in _ADDRESSES}
+    return "json_object({})".format(", ".join(f"'{name}', {value}" for name, value in values.items()))
+
+
+def _rest(summary: CaseSummary) -> str:
+    values = vars(summary) | {name: None for name in _ADDRESSES if getattr(summary, name).islower()}
+    return to_json([values[name] for name in _IN_A_LIST]).decode()
+
+
 class CaseList:
-    schema = """
+    """`summary` is a `CaseSummary` as JSON. It is put together when read, which halves the table."""
+
+    schema = f"""
     CREATE TABLE cases (
         number INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, state TEXT, action TEXT, language TEXT,
         sender TEXT, address TEXT, trace_id TEXT, parent TEXT, message_id TEXT, reply_id TEXT,
-        received_at REAL, mailbox TEXT, by_policy_at REAL, summary TEXT);
+        received_at REAL, mailbox TEXT, by_policy_at REAL, rest TEXT,
+        summary TEXT AS ({_summary_sql()}));
     CREATE INDEX cases_by_policy ON cases (by_policy_at) WHERE by_policy_at IS NOT NULL;
     CREATE INDEX cases_by_state ON cases (state);
-    CREATE INDEX cases_by_sender ON cases (sender);
+    CREATE INDEX cases_by_sender ON cases (sender) WHERE sender != address;
     CREATE INDEX cases_by_address ON cases (address);
     CREATE INDEX cases_by_trace ON cases (trace_id);
     CREATE INDEX cases_by_parent ON cases (parent, state) WHERE parent IS NOT NULL;
@@ -54,7 +77,7 @@ class CaseList:
                 summary.received_at.timestamp(),
                 summary.mailbox,
                 _sent_by_policy_at(case),
-                summary.model_dump_json(),
+                _rest(summary),
             ),
         )
 
@@ -76,7 +99,8 @@ def find(view: View, name: str) -> list[str]:
     name = name.strip().strip("<>")
     rows = view.db.execute(
         """SELECT id FROM cases
-           WHERE id = ?1 OR trace_id = ?2 OR message_id = ?1 OR reply_id = ?1 OR address = ?2 OR sender = ?2
+           WHERE id = ?1 OR trace_id = ?2 OR message_id = ?1 OR reply_id = ?1 OR address = ?2
+               OR (sender = ?2 AND sender != address)
            ORDER BY number""",
         (name or None, name.lower() or None),
     )

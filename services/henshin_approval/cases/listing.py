@@ -11,7 +11,7 @@ from urllib.parse import parse_qsl, urlencode
 from henshin_approval.conversations.rows import IN_QUEUE, OVERDUE, Conversation
 from henshin_contracts import CaseSummary
 from henshin_runtime.views.mailboxes import Mailboxes, among
-from henshin_runtime.views.search import search_terms
+from henshin_runtime.views.search import holds_term, search_terms
 
 PAGE = 50
 NOBODY = "-"
@@ -149,8 +149,9 @@ def counts(db: sqlite3.Connection, listing: Listing, viewer: Viewer) -> dict[str
 
 def _search(db: sqlite3.Connection, words: str) -> tuple[str, dict[str, object]]:
     """The test for conversations with a case that holds every term, and its values."""
-    terms: dict[str, object] = {f"term{n}": term.encode() for n, term in enumerate(search_terms(words))}
-    holds = " AND ".join(f"instr(text, :{name})" for name in terms) or "false"
+    tests = [holds_term("text", f"term{n}", term) for n, term in enumerate(search_terms(words))]
+    holds = " AND ".join(test for test, _ in tests) or "false"
+    terms = {name: value for _, values in tests for name, value in values.items()}
     query = f"SELECT number FROM queue_text WHERE {holds} ORDER BY number DESC LIMIT {_FEW_MATCHES}"
     matches = [row[0] for row in db.execute(query, terms)]
     cases = "conversation_cases JOIN queue USING (case_id)"

@@ -14,10 +14,10 @@ def progress(db: sqlite3.Connection, parent: str) -> dict[str, int]:
 
 def members_effects(db: sqlite3.Connection, parent: str) -> dict[str, int]:
     """For how many recipients each effect was observed."""
-    query = """SELECT case_id, subject FROM cases JOIN events ON case_id = id
-               WHERE parent = ? AND subject LIKE '%.observed.%'"""
+    query = """SELECT case_id, name FROM cases JOIN events ON case_id = id
+               WHERE parent = ? AND name LIKE 'observed.%'"""
     # An observation's slot is its effect, and then perhaps a key.
-    seen = {(case, subject.split(".")[3].partition("-")[0]) for case, subject in db.execute(query, (parent,))}
+    seen = {(case, name.split(".")[1].partition("-")[0]) for case, name in db.execute(query, (parent,))}
     return Counter(effect for _, effect in seen)
 
 

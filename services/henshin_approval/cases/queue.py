@@ -22,7 +22,7 @@ from henshin_contracts import (
     Signal,
 )
 from henshin_contracts.transitions import about_cc
-from henshin_runtime.views.search import SEARCHED_LETTERS, folded
+from henshin_runtime.views.search import SEARCHED_LETTERS, searched_text
 
 
 def reason_code(case: Case) -> str:
@@ -100,7 +100,7 @@ class Queue:
                 _thread_root(mail),
             ),
         ).fetchone()
-        text = folded("\n".join(_searchable(case, received))) if received else case.id
+        text = searched_text(_searchable(case, received)) if received else case.id
         db.execute(
             "INSERT INTO queue_text VALUES (?1, ?2) ON CONFLICT DO UPDATE SET text = ?2 WHERE text != ?2",
             (number, text.encode()),

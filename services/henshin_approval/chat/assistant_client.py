@@ -151,7 +151,7 @@ class AssistantClient:
         await self.conversations.forget(self._holds_erased, thread)
 
     def _holds_erased(self, record: Record) -> bool:
-        query = "SELECT 1 FROM events WHERE case_id = ? AND subject LIKE '%.erased.%'"
+        query = "SELECT 1 FROM events WHERE case_id = ? AND name LIKE 'erased.%'"
         return any(self._view.db.execute(query, (case,)).fetchone() for case in record.cases)
 
     async def _revise(self, case: str, by: str, words: str, follow: Follow | None) -> Reopened:

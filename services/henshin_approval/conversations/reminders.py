@@ -84,11 +84,12 @@ class Reminders:
             )
         )
 
+    def may_start_wait(self, settled: Settled) -> bool:
+        actions = self._playbooks.current.actions.values()
+        return settled.result == "sent" and any(action.bring_back_days for action in actions)
+
     async def after_reply(self, settled: Settled) -> None:
         """Starts the wait that the action's `bring_back_days` asks for, unless the approver chose one."""
-        actions = self._playbooks.current.actions.values()
-        if settled.result != "sent" or not any(action.bring_back_days for action in actions):
-            return
         await self._view.caught_up()
         case = self._view.case(settled.case)
         decided = case and case.latest(Decided)

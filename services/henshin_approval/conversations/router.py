@@ -21,7 +21,7 @@ def conversations_router(service: Service, view: View) -> tuple[NatsRouter, list
     for kind in (Noted, Tagged, Snoozed, Reminded, Merged, Moved, Shown):
         router.publisher(**service.writes(kind))
 
-    @router.subscriber(**service.reads(Settled, blocking=False, workers=2))
+    @router.subscriber(**service.reads(Settled, only=reminders.may_start_wait, blocking=False, workers=2))
     async def on_settled(settled: Settled) -> None:
         await reminders.after_reply(settled)
 

@@ -13,13 +13,10 @@ from henshin_runtime.views.mailboxes import Mailboxes, among
 from henshin_runtime.views.statistics import within_target
 
 _PAGE = 500
-_EVENT = (
-    "SELECT 1 FROM events WHERE case_id = cases.id AND subject LIKE '%.' || '{}' || '.' || cases.id || '.%'"
-)
 # As in the statistics: the action is that of the denied proposal, whatever became of the case.
 _DENIED = """EXISTS (SELECT 1 FROM figure_verdicts AS one WHERE case_id = cases.id AND verdict = 'denied'
                      AND one.action = coalesce(:action, one.action))"""
-_NOT_ERASED = f"NOT EXISTS ({_EVENT.format('erased')})"
+_NOT_ERASED = "NOT EXISTS (SELECT 1 FROM events WHERE case_id = cases.id AND name LIKE 'erased.%')"
 _COLUMNS = {
     "case": "id",
     "state": "state",

@@ -46,7 +46,7 @@ class Orphans:
         return {orphan for orphan in candidates if orphan[0] not in waiting}
 
     async def _without_a_case(self) -> AsyncIterator[Orphan]:
-        query = "SELECT 1 FROM events WHERE case_id = ? AND subject NOT LIKE '%.erased.%' LIMIT 1"
+        query = "SELECT 1 FROM events WHERE case_id = ? AND name NOT LIKE 'erased.%' LIMIT 1"
         async for owner, name in self._bus.files.listed():
             if owner == UPLOADS:
                 yield owner, name

@@ -59,9 +59,11 @@ class AssistantContext:
         cases = tuple(sorted(self._cases)) if isinstance(part, Prose | Offer | Export) else ()
         self.replies.put_nowait(ChatReply(part=part, cases=cases))
 
-    def may_see(self, case_id: str) -> bool:
-        case = self.view.case(case_id) if self.mailboxes is not None else None
-        return case is None or case.mailbox in (self.mailboxes or ())
+    async def may_see(self, case_id: str) -> bool:
+        if self.mailboxes is None:
+            return True
+        case = await self.view.load(case_id)
+        return case is None or case.mailbox in self.mailboxes
 
     def touch(self, case: Case) -> None:
         """Call for each case whose content a tool uses. Erasing the case then erases the thread."""

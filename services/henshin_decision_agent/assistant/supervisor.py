@@ -109,7 +109,7 @@ class Supervisor:
     async def _converse(self, deps: AssistantContext) -> None:
         turns = (await self._conversations.turns(deps.thread))[-REMEMBERED_TURNS:]
         # A colleague who sees more may have spoken in this thread.
-        turns = [turn for turn in turns if all(map(deps.may_see, turn.cases))]
+        turns = [turn for turn in turns if all([await deps.may_see(case) for case in turn.cases])]
         deps.inherit(turns)
         sections = [
             section("Now", f"{deps.now:%A %Y-%m-%d %H:%M %Z}"),

@@ -95,7 +95,7 @@ class Memory:
         """Returns once all that came before the case is remembered."""
         try:
             async with asyncio.timeout(8):
-                while self._view.case(case) is None:
+                while not self._view.holds(case):
                     await self._view.changed()
         except TimeoutError:
             raise Later(5) from None

@@ -32,7 +32,7 @@ async def try_edit(
     rows = view.db.execute(
         "SELECT case_id FROM exchanges WHERE text IS NOT NULL ORDER BY at DESC LIMIT ?", (most,)
     ).fetchall()
-    cases = pasts([case for row in rows if (case := view.case(row["case_id"]))])
+    cases = pasts([case for row in rows if (case := await view.load(row["case_id"]))])
 
     async def decided(snapshot: Snapshot) -> list[tuple[str, str]]:
         """Each case's action, and why a model failed."""

@@ -193,11 +193,16 @@ class Threads:
             return
         if received.supersedes:
             await self._supersede(received.supersedes, received)
-        head = await self.heads.bucket.get(received.thread)
+        await asyncio.gather(*(self._advance(key, received) for key in _keys(received, mail)))
+
+    async def _advance(self, key: str, received: Received) -> None:
+        if not (received.supersedes or received.last_reply) and await self.heads.start(key, received):
+            return
+        head = await self.heads.bucket.get(key) if key == received.thread else None
         follow_up = await self._journal.load(head.follow_up) if head and head.follow_up else None
         if follow_up and is_unanswered(follow_up) and follow_up.events[0].at < received.at:
             await self._supersede(follow_up.id, received)
-        await asyncio.gather(*(self.heads.advance(key, received) for key in _keys(received, mail)))
+        await self.heads.advance(key, received)
 
     async def _supersede(self, case: str, by: Received) -> None:
         if earlier := await self._journal.read(Received, case):

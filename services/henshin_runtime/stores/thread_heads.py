@@ -67,6 +67,10 @@ class ThreadHeads:
         replied = head.replied_at and head.replied_at > received.arrival
         return "-".join(filter(None, (head.case[:8] if wrote else "", head.reply[:8] if replied else "")))
 
+    async def start(self, key: str, received: Received) -> bool:
+        """Makes the mail the head where there is none yet, without a read."""
+        return bool(await self.bucket.swap(key, Head(case=received.case), 0))
+
     async def advance(self, key: str, received: Received) -> None:
         """An old mail that arrives again does not move the head back."""
         while True:

@@ -8,9 +8,10 @@ from pathlib import Path
 
 SCHEMA = """
 CREATE TABLE position (identity TEXT, sequence INTEGER, unscrubbed INTEGER DEFAULT 0);
-CREATE TABLE events (sequence INTEGER PRIMARY KEY, case_id TEXT NOT NULL, subject TEXT);
-CREATE INDEX events_of_case ON events (case_id);
-CREATE TABLE bodies (case_id TEXT NOT NULL UNIQUE, packed BLOB);
+-- `names` maps each event's sequence to its name and slot, such as `decided.1`.
+CREATE TABLE bodies (case_id TEXT NOT NULL UNIQUE, names TEXT, packed BLOB);
+CREATE VIEW events AS
+    SELECT case_id, CAST(key AS INTEGER) AS sequence, value AS name FROM bodies, json_each(names);
 -- Events that this release cannot read. They are kept, so that erasure finds them.
 CREATE TABLE unreadable (sequence INTEGER PRIMARY KEY, case_id TEXT NOT NULL, body BLOB);
 -- Cases on which a projection failed.

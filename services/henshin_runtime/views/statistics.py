@@ -99,6 +99,9 @@ def _person(by: str) -> str:
 
 
 def within_target(playbook: Playbook, waiting_since: float, reply_seconds: float) -> bool | None:
+    # Closed hours can only move the due time further out.
+    if (hours := playbook.limits.reply_hours) is not None and reply_seconds <= hours * 3600:
+        return True
     due = reply_due(playbook, datetime.fromtimestamp(waiting_since, UTC))
     return waiting_since + reply_seconds <= due.timestamp() if due else None
 

@@ -6,7 +6,7 @@ a send.
 
 import asyncio
 import sqlite3
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
@@ -22,7 +22,7 @@ from henshin_runtime.bus.jetstream import BusError, sequences
 from henshin_runtime.bus.provision import SECOND
 from henshin_runtime.errors import Misconfigured, NotReady, Refused
 from henshin_runtime.telemetry.logs import log
-from henshin_runtime.views.bodies import Body, read_bodies, write_bodies
+from henshin_runtime.views.bodies import Bodies, Body, fetch_bodies, read_bodies, write_bodies
 from henshin_runtime.views.file import SCHEMA, ViewFile, is_damage, is_file_fault
 from henshin_runtime.views.file import read_only as read_only
 from henshin_runtime.views.pull import Puller
@@ -58,11 +58,15 @@ class Projection(Protocol):
 class View:
     """Enter it in the lifespan, and run `follow` as a job."""
 
-    def __init__(self, service: Service, projections: Sequence[Projection]) -> None:
+    def __init__(
+        self, service: Service, projections: Sequence[Projection], *, keep_events: bool = True
+    ) -> None:
+        """Without `keep_events` the file is much smaller, and a case comes from `load`, not from `case`."""
+        self._keep_events = keep_events
         self._stream = service.journal.stream
         self._projections = projections
         self._schema = SCHEMA + "".join(projection.schema for projection in projections)
-        self._recent: dict[str, tuple[Body, ...]] = {}
+        self._recent: dict[str, Bodies] = {}
         self._advanced = asyncio.Event()
         self._awaited = asyncio.Event()
         self._checked = False
@@ -101,8 +105,14 @@ class View:
         return self._file.path
 
     def case(self, case: str) -> Case | None:
-        events = tuple(one.event for one in self._bodies(case))
-        return Case(case, events) if events else None
+        assert self._keep_events
+        return self._bodies(case).case(case)
+
+    async def load(self, case: str) -> Case | None:
+        return (await self._loaded([case]))[case].case(case)
+
+    def holds(self, case: str) -> bool:
+        return self.db.execute("SELECT 1 FROM bodies WHERE case_id = ?", (case,)).fetchone() is not None
 
     async def read(self, query: Callable[[sqlite3.Connection], T]) -> T:
         """Runs a query that may be slow beside the event loop, so that no mail or verdict waits for it."""
@@ -215,8 +225,9 @@ class View:
                 if any(sequences(message)[1] != next(expected) for message in messages):
                     raise BusError("A message was lost on the way to the view.")
                 if messages:
+                    cases = await self._loaded({message.subject.split(".")[2]: None for message in messages})
                     async with self.writing:
-                        self._apply(messages)
+                        self._apply(messages, cases)
                 self.trouble, self._interruptions = "", 0
 
     async def _linger(self) -> None:
@@ -225,29 +236,30 @@ class View:
             async with asyncio.timeout(_LINGER_UNWATCHED):
                 await self._awaited.wait()
 
-    def _apply(self, messages: list[Msg]) -> None:
-        touched: dict[str, tuple[Body, ...]] = {}
+    def _apply(self, messages: list[Msg], cases: dict[str, Bodies]) -> None:
+        """`cases` has what the view held before of each case that the messages belong to."""
         erased = False
         with self.db:
             for message in messages:
-                case_id = message.subject.split(".")[2]
-                bodies = touched.get(case_id) or self._bodies(case_id)
+                _, name, case_id, slot = message.subject.split(".")
                 sequence = sequences(message)[0]
-                self.db.execute("INSERT INTO events VALUES (?, ?, ?)", (sequence, case_id, message.subject))
+                names, readable = cases[case_id].names | {sequence: f"{name}.{slot}"}, cases[case_id].readable
                 try:
-                    bodies += (Body(message.subject, message.data, decode(message.subject, message.data)),)
-                    touched[case_id] = bodies
+                    readable += (Body(message.data, decode(message.subject, message.data)),)
                 except Unreadable as error:
                     # A consumer of it parks it, and that event shows here.
                     log.warning("The view cannot read an event: %s", error, extra={"case": case_id})
                     row = (sequence, case_id, message.data)
                     self.db.execute("INSERT INTO unreadable VALUES (?, ?, ?)", row)
-                if tombstones := [one for one in (*bodies[:1], *bodies[-1:]) if type(one.event) is Erased]:
-                    self._forget(case_id)
-                    touched[case_id], erased = (tombstones[0],), True
-            for case_id, bodies in touched.items():
-                write_bodies(self.db, case_id, bodies)
-                self._project(Case(case_id, tuple(one.event for one in bodies)))
+                if tombstones := [
+                    one for one in (*readable[:1], *readable[-1:]) if type(one.event) is Erased
+                ]:
+                    names, readable, erased = self._forget(case_id, names), (tombstones[0],), True
+                cases[case_id] = Bodies(names, readable)
+            for case_id, bodies in cases.items():
+                write_bodies(self.db, case_id, bodies, keep_events=self._keep_events)
+                if case := bodies.case(case_id):
+                    self._project(case)
             sequence, _, behind = sequences(messages[-1])
             self.db.execute(
                 "UPDATE position SET sequence = ?, unscrubbed = unscrubbed | ?", (sequence, erased)
@@ -257,7 +269,7 @@ class View:
         if behind > _BATCH and sequence // 50_000 != self.sequence // 50_000:
             log.info("Rebuilding the view", extra={"events": sequence, "of": sequence + behind})
         self.sequence, self.behind = sequence, behind
-        for case_id, bodies in touched.items():
+        for case_id, bodies in cases.items():
             self._recent.pop(case_id, None)
             self._recent[case_id] = bodies
         while len(self._recent) > _RECENT_CASES:
@@ -275,24 +287,33 @@ class View:
                 log.exception("A view left out a case", extra={"case": case.id})
                 self.db.execute("INSERT OR IGNORE INTO left_out VALUES (?)", (case.id,))
 
-    def _forget(self, case: str) -> None:
+    def _forget(self, case: str, names: dict[int, str]) -> dict[int, str]:
         """Claims hold no content, and stay in the journal so that no late executor can send again."""
-        rows = self.db.execute("SELECT sequence, subject FROM events WHERE case_id = ?", (case,)).fetchall()
-        for sequence, subject in rows:
-            name = subject.split(".")[1]
-            if name != "erased":
-                self.db.execute("DELETE FROM events WHERE sequence = ?", (sequence,))
-                self.db.execute("DELETE FROM unreadable WHERE sequence = ?", (sequence,))
-            if name not in ("erased", "claimed"):
-                self.db.execute("INSERT INTO leftovers VALUES (?, ?, ?)", (sequence, case, name))
+        kept = {}
+        for sequence, name in names.items():
+            event = name.partition(".")[0]
+            if event == "erased":
+                kept[sequence] = name
+                continue
+            self.db.execute("DELETE FROM unreadable WHERE sequence = ?", (sequence,))
+            if event != "claimed":
+                self.db.execute("INSERT INTO leftovers VALUES (?, ?, ?)", (sequence, case, event))
+        return kept
 
     def _announce(self) -> None:
         self._awaited.clear()
         self._advanced.set()
         self._advanced = asyncio.Event()
 
-    def _bodies(self, case: str) -> tuple[Body, ...]:
+    def _bodies(self, case: str) -> Bodies:
         return self._recent.get(case) or read_bodies(self.db, case)
+
+    async def _loaded(self, ids: Iterable[str]) -> dict[str, Bodies]:
+        cases = {case: self._bodies(case) for case in ids}
+        if missing := [case for case, one in cases.items() if one.names and not one.readable]:
+            fetched = (fetch_bodies(self._stream, case, cases[case].names) for case in missing)
+            cases.update(zip(missing, await asyncio.gather(*fetched), strict=True))
+        return cases
 
     async def _check(self) -> None:
         if self.trouble:

@@ -87,8 +87,8 @@ def _meeting(deps: AssistantContext, wish: Wish) -> tuple[str, Meeting]:
     return kind, kinds[kind]
 
 
-def _mail(deps: AssistantContext, wish: Wish) -> tuple[str, Mail]:
-    case = find(deps, wish.case)
+async def _mail(deps: AssistantContext, wish: Wish) -> tuple[str, Mail]:
+    case = await find(deps, wish.case)
     if case.mail is None or not case.mail.reply_to or not readable(case.mail):
         raise Refused("not_a_mail", f"Case {case.id} is not a readable mail that can be answered.")
     return case.id, case.mail
@@ -106,7 +106,7 @@ def _days(wish: Wish, today: date) -> tuple[date, date]:
 
 async def propose_meeting(deps: AssistantContext, wish: Wish) -> str:
     """Propose a time and a venue for a meeting or business dinner with the sender of a case."""
-    kind, (case, mail) = _meeting(deps, wish)[0], _mail(deps, wish)
+    kind, (case, mail) = _meeting(deps, wish)[0], await _mail(deps, wish)
     # What the person approves is what runs, even if they click on another day.
     wish.case, wish.kind = case, kind
     wish.first_day, wish.last_day = _days(wish, deps.now.date())
@@ -157,14 +157,14 @@ def _planner(found: Candidates) -> Agent[AssistantContext, Pick]:
 
 async def plan(deps: AssistantContext, found: Candidates) -> Picked:
     """Plan: pick one slot and one venue, with a reason."""
-    case, mail = _mail(deps, found.wish)
+    case, mail = await _mail(deps, found.wish)
     days = groupby(found.slots.values(), lambda slot: f"{slot:%A %Y-%m-%d}")
     slots = (f"{day}: {', '.join(f'{slot:%H:%M}' for slot in slots)}" for day, slots in days)
     venues = (
         "\n  ".join([name, *(f"{key}: {cell}" for key, cell in row.items() if cell and key != "picture")])
         for name, row in found.venues.items()
     )
-    hidden = withheld(deps, find(deps, case))
+    hidden = withheld(deps, await find(deps, case))
     sections = [
         section("The team's wishes", found.wish.wishes or "None."),
         section("Mail", "Not shown to a model." if hidden else cut(f"{mail.subject}\n{mail.text}")),
@@ -184,7 +184,7 @@ async def plan(deps: AssistantContext, found: Candidates) -> Picked:
 
 async def propose(deps: AssistantContext, picked: Picked) -> Offer:
     """Propose: show both here. Nothing is sent or booked."""
-    _, meeting, (case, mail) = deps.translate, _meeting(deps, picked.wish)[1], _mail(deps, picked.wish)
+    _, meeting, (case, mail) = deps.translate, _meeting(deps, picked.wish)[1], await _mail(deps, picked.wish)
     if picked.start <= deps.now:
         raise Refused("slot_passed", "The slot that was picked has passed. Ask for a new plan.")
     language = deps.playbook.language_for(mail.language)

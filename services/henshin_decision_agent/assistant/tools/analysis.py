@@ -131,7 +131,7 @@ async def denial_notes(
     for case_id, round, action in await deps.view.read(
         lambda db: statistics.denials(db, start, end, _MOST_NOTES, deps.mailboxes)
     ):
-        if case := deps.view.case(case_id):
+        if case := await deps.view.load(case_id):
             deps.touch(case)
             note = next((one.note for one in case.all(Reviewed) if one.round == round), "")
             note = objected.note if (objected := case.latest(Objected)) else note

@@ -18,11 +18,11 @@ LISTED = 15
 _LONGEST_TEXT = 4000
 
 
-def find(deps: AssistantContext, name: str) -> Case:
+async def find(deps: AssistantContext, name: str) -> Case:
     """The case with this id, or start of one. It counts as touched."""
     name = name.strip().lower()
     ids = mail_index.starting_with(deps.view.db, name) if len(name) >= 4 else []
-    case = deps.view.case(ids[0]) if len(ids) == 1 and deps.may_see(ids[0]) else None
+    case = await deps.view.load(ids[0]) if len(ids) == 1 and await deps.may_see(ids[0]) else None
     if case is None:
         raise Refused("unknown_case", "That is not the id of one case. List or search the cases for it.")
     deps.touch(case)
@@ -83,7 +83,7 @@ def _whole(deps: AssistantContext, case: Case) -> dict[str, Any]:
 
 async def _listing(deps: AssistantContext, **wanted: Any) -> dict[str, Any]:
     total, ids = await deps.view.read(lambda db: mail_index.matching(db, LISTED, deps.mailboxes, **wanted))
-    cases = list(filter(None, map(deps.view.case, ids)))
+    cases = [case for one in ids if (case := await deps.view.load(one))]
     for case in cases:
         deps.touch(case)
     return {"total": total, "newest": [_row(deps, case) for case in cases]}
@@ -107,13 +107,13 @@ def add_to(toolbox: Toolbox) -> None:
     @toolbox.tool
     async def read_case(context: RunContext[AssistantContext], case: str) -> dict[str, Any]:
         """Read a case by its id: the mail, our reply and the verdicts."""
-        return _whole(context.deps, find(context.deps, case))
+        return _whole(context.deps, await find(context.deps, case))
 
     @toolbox.tool
     async def reply_to_case(context: RunContext[AssistantContext], case: str) -> str:
         """Have a reply drafted from the person's own request, for approval. Only if they ask for one."""
         deps = context.deps
-        found = find(deps, case)
+        found = await find(deps, case)
         if found.mail is None:
             raise Refused("not_a_mail", f"Case {found.id} is not a person's mail, so it takes no reply.")
         if found.state not in ("awaiting_approval", "escalated", "sent", "closed"):
