@@ -6,7 +6,9 @@ from hypothesis import settings
 
 from henshin_cli.local import servers
 from henshin_runtime.clock import Clock, using_clock
+from tests.support.dovecot import Authority, Dovecot
 from tests.support.harness import Box, Henshin
+from tests.support.standins.oauth import OAuthServer
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=100, database=None)
 settings.load_profile("seeded")
@@ -55,6 +57,31 @@ async def henshin(tmp_path, nats_url, outbox):
     system = Henshin(tmp_path, nats_url, outbox, prefix=f"t{os.urandom(4).hex()}")
     yield system
     await system.close()
+
+
+@pytest.fixture(scope="module")
+def authority(tmp_path_factory):
+    return Authority(tmp_path_factory.mktemp("ca"))
+
+
+@pytest.fixture(scope="module")
+def provider():
+    """The OAuth service that Dovecot trusts."""
+    with OAuthServer() as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def dovecot(authority, provider):
+    with Dovecot(authority, provider) as server:
+        yield server
+
+
+@pytest.fixture
+def account(dovecot, henshin, authority):
+    """An empty mailbox on Dovecot, whose certificate `henshin` trusts."""
+    henshin.env["HENSHIN_MAIL_CA_FILE"] = authority.file
+    return dovecot.account()
 
 
 @pytest.fixture

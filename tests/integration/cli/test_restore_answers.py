@@ -10,25 +10,20 @@ from henshin_executor.dispatch import Dispatcher
 from henshin_runtime.bus.requests import ask
 from henshin_runtime.stores.send_controls import StopSwitch
 from tests.support.campaigns import add_club, members, signal
-from tests.support.dovecot import Authority, Dovecot
 from tests.support.harness import eventually, mail
-from tests.support.standins.oauth import OAuthServer
 
 SERVICES = ("ingest", "decision-agent", "executor", "approval")
 BY_POLICY = ("[actions.send_opening_hours]", '[actions.send_opening_hours]\nask = "never"')
 
 
 @pytest.fixture(params=["mailpit", "imap"])
-def sent_copies(request, henshin, tmp_path):
+def sent_copies(request, henshin):
     """Gives what the sent mailbox holds."""
     if request.param == "mailpit":
-        yield henshin.outbox.messages
-        return
-    authority = Authority(tmp_path)
-    with OAuthServer() as provider, Dovecot(authority, provider) as dovecot:
-        account = dovecot.account()
-        henshin.env |= {"HENSHIN_MAIL_CA_FILE": authority.file, "HENSHIN_SENT_URL": account.url()}
-        yield lambda: account.mails(account.SENT)
+        return henshin.outbox.messages
+    account = request.getfixturevalue("account")
+    henshin.env["HENSHIN_SENT_URL"] = account.url()
+    return lambda: account.mails(account.SENT)
 
 
 async def restore_and_resume(henshin, file):

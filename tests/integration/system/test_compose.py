@@ -7,7 +7,6 @@ import pytest
 
 from henshin_cli.sample import SAMPLE
 from henshin_contracts.subjects import SERVICES
-from tests.integration.ingest.test_imap import authority, dovecot, provider  # noqa: F401
 from tests.support.compose import IMAGE_ENVIRONMENT, Containers, resolved
 from tests.support.harness import ROOT, eventually, mail
 from tests.support.standins.gemini import Gemini
@@ -53,7 +52,7 @@ def test_the_image_has_every_provider():
 
 
 @pytest.fixture
-async def world(tmp_path, dovecot, authority):  # noqa: F811
+async def world(tmp_path, dovecot, authority):
     support, billing = dovecot.account(), dovecot.account()
     shutil.copytree(SAMPLE / "playbook", playbook := tmp_path / "playbook")
     with (playbook / "playbook.toml").open("a") as settings:
