@@ -45,7 +45,9 @@ class Imap:
         self._folder = folder
         self._session = Session(server, tokens)
         # A new password or port is still the same folder.
-        self._key = f"imap.{digest(server.setting, server.host, server.user.lower(), folder)[:16]}"
+        self._old_key = f"imap.{digest(server.setting, server.host, server.user.lower(), folder)[:16]}"
+        # An older ingest passes over answers in a further mailbox's threads, so it must not move our cursor.
+        self._key = f"{self._old_key}-sent" if server.setting.endswith("_SENT_URL") else self._old_key
         self._seen = (0, 0)
         self._mails = 0
         self._asked_again: dict[int, datetime] = {}
@@ -63,8 +65,9 @@ class Imap:
         cursors, began = bus.bucket("cursors", Cursor), utc_now()
         # The cursor comes first, so that it is never newer than our view of the folder.
         stored, revision = await cursors.entry(self._key)
+        known = stored or await cursors.get(self._old_key)
         validity, last_uid = self._seen = await self._session.run(self._open)
-        cursor = starting_cursor(stored, validity, last_uid, self.since, began, self._mails)
+        cursor = starting_cursor(known, validity, last_uid, self.since, began, self._mails)
         if cursor != stored and not await cursors.swap(self._key, cursor, revision):
             return await self.poll(bus, take, headers_only=headers_only)
         if cursor.uid < (until := min(last_uid, cursor.dated_uid or last_uid)):
