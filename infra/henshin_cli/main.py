@@ -70,3 +70,19 @@ def main() -> None:
         )
         advice = " Set HENSHIN_DATA to a folder that this user may write to." if in_data else ""
         sys.exit(f"Cannot use {error.filename}: {error.strerror}.{advice}")
+    except Exception as error:
+        if problem := _invalid_value(error):
+            sys.exit(problem)
+        raise
+
+
+def _invalid_value(error: Exception) -> str | None:
+    """Says why pydantic refused a value, such as an argument that no request can carry."""
+    from pydantic_core import PydanticSerializationError, ValidationError
+
+    not_utf_8 = "An argument is not UTF-8. Set the terminal to UTF-8, and type it again."
+    if isinstance(error, ValidationError):
+        fault = error.errors()[0]
+        where = ".".join(map(str, fault["loc"])) or error.title
+        return not_utf_8 if fault["type"] == "string_unicode" else f"{where} is not valid: {fault['msg']}."
+    return not_utf_8 if isinstance(error, PydanticSerializationError) and "surrogates" in str(error) else None

@@ -47,10 +47,10 @@ def cases(
 
     async def run(bus: "Bus") -> None:
         if as_json:
-            async for case in all_cases(bus, state):
+            async for case in all_cases(bus, state or None):
                 fields = case.model_dump(mode="json")
                 print_json({"from" if name == "sender" else name: value for name, value in fields.items()})
-        elif found := [case async for case in all_cases(bus, state)]:
+        elif found := [case async for case in all_cases(bus, state or None)]:
             print_cases(found)
         else:
             say("No cases.")

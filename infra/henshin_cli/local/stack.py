@@ -19,6 +19,7 @@ from henshin_cli.terminal import on_bus, say
 from henshin_contracts import Snapshot
 from henshin_contracts.subjects import SERVICES
 from henshin_runtime.errors import Misconfigured, Refused
+from henshin_runtime.mailboxes.server_settings import setting_name, with_own_server
 from henshin_runtime.settings import Environment, Settings
 
 _TRACING = (
@@ -109,13 +110,15 @@ def _set_up(environment: Environment, snapshot: Snapshot) -> None:
 
 
 def check_outbox(environment: Environment) -> None:
-    """A local outbox beside a real mailbox is a trial, and must not look like the real thing."""
-    sent = environment.get("HENSHIN_SENT_URL", "")
-    if not environment.get("HENSHIN_SMTP_URL") and sent.startswith("imap") and "copy=no" not in sent:
-        raise Misconfigured(
-            "HENSHIN_SMTP_URL is not set, so replies would reach nobody and still be filed in your Sent "
-            "folder. Set it, or add ?copy=no to HENSHIN_SENT_URL for a trial."
-        )
+    """Refuses to file copies in a real Sent folder while the replies only reach a local Mailpit."""
+    for mailbox in with_own_server(environment, "SENT"):
+        setting = setting_name("SENT", mailbox)
+        sends = environment.get("HENSHIN_SMTP_URL") or environment.get(setting_name("SMTP", mailbox))
+        if not sends and environment[setting].startswith("imap") and "copy=no" not in environment[setting]:
+            raise Misconfigured(
+                "HENSHIN_SMTP_URL is not set, so replies would reach nobody and still be filed in your Sent "
+                f"folder. Set it, or add ?copy=no to {setting} for a trial."
+            )
 
 
 def _interrupt(*_: object) -> None:

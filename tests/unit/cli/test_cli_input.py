@@ -1,8 +1,15 @@
-import pytest
+import json
 
-from henshin_cli.local.stack import running
+import pytest
+from typer.testing import CliRunner
+
+from henshin_cli.commands.chat import _written
+from henshin_cli.local.stack import check_outbox, running
 from henshin_cli.mail_files import mails_in
+from henshin_cli.main import app
 from henshin_cli.sample import SAMPLE
+from henshin_contracts.chat import Export
+from henshin_contracts.exports import ExportFilter
 from henshin_runtime.errors import Misconfigured
 from tests.support.mails import raw
 
@@ -16,7 +23,28 @@ def test_a_folder_from_a_mac_gives_each_mail_as_it_arrived(tmp_path):
     assert [content for _, content in mails_in(tmp_path)] == [mail, mail]
 
 
-def test_up_does_not_file_undelivered_replies_in_a_real_sent_folder():
-    environment = {"HENSHIN_PLAYBOOK": str(SAMPLE / "playbook"), "HENSHIN_SENT_URL": "imaps://a:b@127.0.0.1"}
+@pytest.mark.parametrize("setting", ["HENSHIN_SENT_URL", "HENSHIN_BILLING_SENT_URL"])
+def test_up_does_not_file_undelivered_replies_in_a_real_sent_folder(setting):
+    environment = {"HENSHIN_PLAYBOOK": str(SAMPLE / "playbook"), setting: "imaps://a:b@127.0.0.1"}
+    with pytest.raises(Misconfigured, match=f"reach nobody.*{setting}"):
+        check_outbox(environment)
     with pytest.raises(Misconfigured, match="reach nobody"), running(environment, log_files=True):
         pass
+    check_outbox(environment | {setting.replace("SENT", "SMTP"): "smtp://127.0.0.1"})
+    check_outbox(environment | {"HENSHIN_SMTP_URL": "smtp://127.0.0.1"})
+
+
+def test_parse_knows_a_further_mailboxs_address_as_ingest_does(tmp_path):
+    (tmp_path / "playbook.toml").write_text(
+        'mailbox.address = "support@example.com"\nmailboxes.billing.address = "billing@example.com"'
+    )
+    (tmp_path / "a.eml").write_bytes(raw("Hello", From="billing@example.com"))
+    arguments = ["parse", str(tmp_path / "a.eml"), "--json"]
+    shown = json.loads(CliRunner().invoke(app, arguments, env={"HENSHIN_PLAYBOOK": str(tmp_path)}).stdout)
+    assert (shown["kind"], shown["reply_to"]) == ("auto_reply", "")
+
+
+def test_chat_offers_no_export_command_that_the_command_line_would_reject():
+    filters = (ExportFilter(language="ja"), ExportFilter(mailbox="billing"))
+    *links, command = _written(Export(message="Two files.", params=filters), "http://console").split("\n")[1:]
+    assert (len(links), command) == (2, "henshin export cases_ja.xlsx --language ja")
