@@ -6,7 +6,7 @@ from pydantic import Field, JsonValue, StringConstraints, model_validator
 
 from henshin_contracts.exports import ExportFilter
 from henshin_contracts.message import CaseId, Message, Scalar, digest
-from henshin_contracts.requests import Proposal, Request
+from henshin_contracts.requests import Proposal, Request, UserName
 
 # They may become the note of a `revise` verdict, which is no longer.
 LONGEST_WORDS = 4000
@@ -123,7 +123,7 @@ class Chat(Request[ChatReply]):
 
     service, name, reply = "approval", "chat", ChatReply
 
-    user: str = Field(min_length=1, max_length=100)
+    user: UserName
     thread: str = Field(max_length=100, description="A name among the user's own threads")
     text: str = ""
     confirm: Key | None = Field(default=None, description="An offer's id, instead of text")

@@ -5,7 +5,7 @@ from pydantic import AwareDatetime, Field
 from henshin_contracts.decisions import Basis
 from henshin_contracts.events import Unlearned
 from henshin_contracts.message import CaseId, Message
-from henshin_contracts.requests import Request
+from henshin_contracts.requests import Request, UserName
 
 
 class Lesson(Message):
@@ -37,7 +37,7 @@ class UndoCorrection(Request[Unlearned]):
     service, name, reply = "approval", "undo_correction", Unlearned
 
     case: str = Field(description="A case id, or a unique start of one")
-    user: str = Field(min_length=1, max_length=100)
+    user: UserName
 
 
 class DeciderStatus(Message):

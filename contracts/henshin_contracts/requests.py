@@ -1,6 +1,6 @@
 """Questions to a service. They travel over the bus, and the journal does not keep them."""
 
-from typing import ClassVar, Generic, Literal, TypeVar
+from typing import Annotated, ClassVar, Generic, Literal, TypeVar
 
 from pydantic import AwareDatetime, ConfigDict, Field, JsonValue
 
@@ -27,6 +27,7 @@ from henshin_contracts.transitions import State
 from henshin_contracts.triggers import Attachment, MailKind
 
 R = TypeVar("R", bound=Message)
+UserName = Annotated[str, Field(min_length=1, max_length=100)]
 
 
 class Request(Message, Generic[R]):
@@ -114,7 +115,7 @@ class Assign(Request[Assigned]):
 
     case: str
     owner: str = Field(max_length=100)
-    user: str = Field(min_length=1, max_length=100)
+    user: UserName
 
 
 class AddNote(Request[Noted]):
@@ -124,7 +125,7 @@ class AddNote(Request[Noted]):
 
     case: str
     text: str
-    user: str = Field(min_length=1, max_length=100)
+    user: UserName
 
 
 class Snooze(Request[Snoozed]):
@@ -134,7 +135,7 @@ class Snooze(Request[Snoozed]):
 
     case: str
     until: str = Field(max_length=100, description="A time or a length, as `henshin snooze` takes it")
-    user: str = Field(min_length=1, max_length=100)
+    user: UserName
 
 
 class Proposal(Message):
@@ -161,7 +162,7 @@ class GiveVerdict(Request[Reviewed]):
     case: str = Field(description="A case id, or a unique start of one")
     digest: str = Field(description="The digest, or at least its first 8 characters")
     verdict: Literal["approved", "edited", "revise", "denied", "taken_over"]
-    user: str = Field(min_length=1, max_length=100)
+    user: UserName
     note: str = ""
     answer: Answer | None = None
     by_hand: bool = False
@@ -179,7 +180,7 @@ class Resolve(Request[Resolved]):
     case: str
     attempt: int | None = Field(default=None, description="None means the latest")
     resolution: Resolution
-    user: str = Field(min_length=1, max_length=100)
+    user: UserName
     seen: str = Field(default="", description="The id of the newer mail that the operator has read")
 
 
@@ -197,7 +198,7 @@ class Cancel(Request[Observed]):
     service, name, reply = "approval", "cancel", Observed
 
     case: str
-    user: str = Field(min_length=1, max_length=100)
+    user: UserName
 
 
 class SignInLink(Message):
@@ -294,7 +295,7 @@ class Retry(Request[Retried]):
     service, name, reply = "approval", "retry", Retried
 
     case: str
-    user: str = Field(min_length=1, max_length=100)
+    user: UserName
     dismiss: bool = False
 
 

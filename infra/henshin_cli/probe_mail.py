@@ -14,7 +14,7 @@ from henshin_runtime.errors import Refused
 from henshin_runtime.mailboxes import Folder
 
 _TEXT = "`henshin doctor --send-test` sent this mail. You can delete it."
-_PATIENCE = timedelta(seconds=45)
+_TIMEOUT = timedelta(seconds=45)
 
 
 async def _nothing_holds() -> None:
@@ -36,13 +36,13 @@ async def send_test_mail(mailbox: Mailbox, smtp: Smtp, inbox: Folder | None) -> 
         html=_TEXT,
         message_id=message_id(key, mailbox.address),
         automatic=True,
-        window=Window(not_before=now, not_after=now + _PATIENCE),
+        window=Window(not_before=now, not_after=now + _TIMEOUT),
         idempotency_key=key,
         trace_id=secrets.token_hex(16),
     )
     try:
         ending = await smtp.send(
-            command, compose(command, (), now), _nothing_holds, now + _PATIENCE / 2, now + _PATIENCE
+            command, compose(command, (), now), _nothing_holds, now + _TIMEOUT / 2, now + _TIMEOUT
         )
     finally:
         await smtp.aclose()
@@ -52,7 +52,7 @@ async def send_test_mail(mailbox: Mailbox, smtp: Smtp, inbox: Folder | None) -> 
         return f"The server took a test mail for {mailbox.address}. With no inbox set, look for it yourself."
     try:
         while not await inbox.find(command.message_id, mailbox.address):
-            if utc_now() > now + _PATIENCE:
+            if utc_now() > now + _TIMEOUT:
                 reason = (
                     f"The server took a test mail, but it has not reached {mailbox.address}. Look in Spam."
                 )

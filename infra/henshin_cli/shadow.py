@@ -15,13 +15,13 @@ from henshin_cli.failures import report_failures
 from henshin_cli.playbook.folder import read_playbook
 from henshin_cli.terminal import on_bus, print_json, print_table, say
 from henshin_contracts import Choice, Snapshot
-from henshin_decision_agent.evaluation.shadow import Comparison, Past, decide_again, pasts
+from henshin_decision_agent.evaluation.shadow import Comparison, PastCase, decide_again, past_cases
 from henshin_runtime.bus.connection import Bus
 from henshin_runtime.errors import Refused
 from henshin_runtime.playbook.store import Playbooks
 
 
-def moment(since: str, now: datetime) -> datetime:
+def parse_since(since: str, now: datetime) -> datetime:
     if span := re.fullmatch(r"(\d{1,5})\s*([mhdw])", since.strip().lower()):
         unit = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}[span[2]]
         return now - timedelta(**{unit: int(span[1])})
@@ -34,10 +34,10 @@ def moment(since: str, now: datetime) -> datetime:
 
 
 def shadow(since: str | None, folder: Path | None, model: str | None, as_json: bool) -> None:
-    start = moment(since, datetime.now(UTC)) if since else None
+    start = parse_since(since, datetime.now(UTC)) if since else None
     tried = read_playbook(folder) if folder else None
 
-    async def read(bus: Bus) -> tuple[list[Past], Snapshot]:
+    async def read(bus: Bus) -> tuple[list[PastCase], Snapshot]:
         playbooks = Playbooks(bus)
         await playbooks.refresh()
         listed = [one async for one in all_cases(bus)]
@@ -46,7 +46,7 @@ def shadow(since: str | None, folder: Path | None, model: str | None, as_json: b
         related = (one.id for one in listed if one.address in addresses and one.id not in chosen)
         cases = [case for case_id in chosen if (case := await bus.journal.load(case_id))]
         earlier = [case for case_id in related if (case := await bus.journal.load(case_id))]
-        return pasts(cases, earlier), playbooks.snapshot
+        return past_cases(cases, earlier), playbooks.snapshot
 
     cases, published = on_bus(read)
 

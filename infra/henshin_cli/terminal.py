@@ -49,13 +49,13 @@ def user() -> str:
         return f"uid{os.getuid()}"
 
 
-def harmless(text: str) -> str:
+def without_controls(text: str) -> str:
     """Mail text cannot move the cursor or reorder what the terminal shows."""
     return _CONTROLS.sub("\ufffd", text)
 
 
 def say(text: str = "", *, error: bool = False) -> None:
-    typer.echo(harmless(text), err=error)
+    typer.echo(without_controls(text), err=error)
 
 
 def print_json(value: object) -> None:
@@ -76,7 +76,7 @@ def print_table(
             column, no_wrap=column not in wrap, overflow="fold", min_width=12 if column in wrap else None
         )
     for row in rows:
-        table.add_row(*(Text(harmless("" if cell is None else str(cell))) for cell in row))
+        table.add_row(*(Text(without_controls("" if cell is None else str(cell))) for cell in row))
     console = Console()
     console.width = console.width if console.is_terminal else 200
     console.print(table)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from henshin_cli.backup import restore
+from henshin_cli.restore import restore
 from henshin_contracts import Prepared, Received, Resolved, Reviewed, decode, outcome_digest
 from henshin_runtime.bus.connection import Bus
 from henshin_runtime.settings import Settings

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from henshin_cli.backup import restore
+from henshin_cli.restore import restore
 from henshin_contracts import decode
 from tests.format_1.test_format_1 import breaks
 from tests.support.harness import ROOT

@@ -6,7 +6,8 @@ An action returns what it did, or None where it does not apply just now.
 import asyncio
 from datetime import timedelta
 
-from henshin_cli.backup import back_up, restore
+from henshin_cli.backup import back_up
+from henshin_cli.restore import restore
 from henshin_contracts import Answer, Command
 from henshin_contracts.requests import Cancel, Erase, GiveVerdict, Resolve, Retry, ShowProposal
 from henshin_contracts.subjects import SERVICES

@@ -51,7 +51,8 @@ def _padded_time(value: object) -> object:
 
 
 TimeOfDay = Annotated[time, BeforeValidator(_padded_time)]
-Name = Annotated[str, StringConstraints(pattern=r"^[a-z][a-z0-9_]{0,59}$")]
+NAME_PATTERN = r"^[a-z][a-z0-9_]{0,59}$"
+Name = Annotated[str, StringConstraints(pattern=NAME_PATTERN)]
 Address = Annotated[
     str, StringConstraints(pattern=r"^[^\s@<>,;]+@[^\s@<>,;]+$", to_lower=True, strip_whitespace=True)
 ]

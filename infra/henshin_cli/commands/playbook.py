@@ -28,9 +28,9 @@ def check(folder: Folder = None) -> None:
     import asyncio
     import logging
 
+    from henshin_cli.playbook.bus_history import history_if_reachable, unchanged_folder_notice
     from henshin_cli.playbook.checks import Checks, unsubscribe_advice
     from henshin_cli.playbook.folder import read_playbook
-    from henshin_cli.playbook.publishing import history_if_reachable, left_behind
     from henshin_cli.playbook.pull import last_pull
     from henshin_runtime.playbook.history import is_news
 
@@ -41,7 +41,7 @@ def check(folder: Folder = None) -> None:
     if published is None:
         say("No bus answered, so the folder was not compared with what is published.")
     elif not is_news(published, snapshot, last_pull(folder)) and published.current != snapshot.digest:
-        say(left_behind(published.current))
+        say(unchanged_folder_notice(published.current))
     # Without the setting, this is a folder that is being written, and not yet a deployment.
     links = unsubscribe_advice(snapshot.playbook, os.environ.get("HENSHIN_PUBLIC_URL") or "https://")
     for advice in filter(None, (*Checks(folder, snapshot).advice(), links)):
@@ -96,8 +96,8 @@ def publish(
     ] = False,
 ) -> None:
     """Check the playbook and, if it has changed, make it the current one. Running services take it up."""
+    from henshin_cli.playbook.bus_history import unchanged_folder_notice
     from henshin_cli.playbook.folder import read_playbook
-    from henshin_cli.playbook.publishing import left_behind
     from henshin_cli.playbook.pull import last_pull
     from henshin_runtime.playbook.store import Playbooks
 
@@ -107,7 +107,7 @@ def publish(
     if current == snapshot.digest:
         say(f"Playbook {current[:12]} is now the current one.")
     else:
-        say(f"{left_behind(current)} `henshin playbook publish --force` replaces it.")
+        say(f"{unchanged_folder_notice(current)} `henshin playbook publish --force` replaces it.")
 
 
 @playbook.command()

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from henshin_cli.commands.serve import Name
+from henshin_cli.commands.serve import ServiceChoice
 from henshin_cli.terminal import AsJson, on_bus, print_json, print_table, say, user
 from henshin_runtime.errors import Refused
 
@@ -17,7 +17,9 @@ app = typer.Typer()
 
 @app.command()
 def replay(
-    service: Annotated[Name | None, typer.Option(help="Redeliver the whole journal to this service.")] = None,
+    service: Annotated[
+        ServiceChoice | None, typer.Option(help="Redeliver the whole journal to this service.")
+    ] = None,
     decide: Annotated[bool, typer.Option("--decide", help="Decide past cases again, and compare.")] = False,
     since: Annotated[str | None, typer.Option(help="With --decide: a date, or a span such as 7d.")] = None,
     playbook: Annotated[

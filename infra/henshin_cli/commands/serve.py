@@ -16,7 +16,7 @@ from henshin_runtime.errors import Misconfigured
 app = typer.Typer()
 
 
-class Name(StrEnum):
+class ServiceChoice(StrEnum):
     INGEST = "ingest"
     DECISION_AGENT = "decision-agent"
     EXECUTOR = "executor"
@@ -45,19 +45,19 @@ def init(folder: Annotated[Path, typer.Argument(metavar="DIR")]) -> None:
 def setup() -> None:
     """Create or upgrade streams, consumers and keys, and publish the playbook."""
     from henshin_cli.bootstrap import set_up
+    from henshin_cli.playbook.bus_history import unchanged_folder_notice
     from henshin_cli.playbook.folder import read_playbook
-    from henshin_cli.playbook.publishing import left_behind
     from henshin_runtime.settings import Settings
 
     snapshot = read_playbook(Settings.read(os.environ).playbook)
     current = on_bus(lambda bus: set_up(bus, os.environ, snapshot))
     say(f"The bus is set up, with playbook {current[:12]}.")
     if current != snapshot.digest:
-        say(left_behind(current))
+        say(unchanged_folder_notice(current))
 
 
 @app.command()
-def serve(service: Name) -> None:
+def serve(service: ServiceChoice) -> None:
     """Run one service."""
     import uvloop
 

@@ -28,11 +28,11 @@ def backup(file: File) -> None:
 @app.command()
 def restore(file: File) -> None:
     """Fill an empty bus from a backup. Sending comes back paused."""
-    from henshin_cli import backup
     from henshin_cli.bootstrap import SetupSettings
+    from henshin_cli.restore import restore
 
     replicas = SetupSettings.read(os.environ).replicas
-    doubtful = on_bus(lambda bus: backup.restore(bus, file, replicas))
+    doubtful = on_bus(lambda bus: restore(bus, file, replicas))
     say(f"Restored, and paused. {doubtful:,} approved mails will be looked for in the sent mailbox.")
     say("Mail that was answered since the backup closes as answered, or waits for a person if the sent")
     say("mailbox cannot be read. Repeat later erasures and suppressions, then run `henshin resume`.")

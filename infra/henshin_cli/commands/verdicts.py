@@ -10,7 +10,7 @@ import typer
 
 from henshin_cli.case_list import all_cases
 from henshin_cli.commands.conversations import entry_text
-from henshin_cli.terminal import harmless, on_bus, say, user
+from henshin_cli.terminal import on_bus, say, user, without_controls
 from henshin_runtime.errors import Refused
 
 if TYPE_CHECKING:
@@ -59,11 +59,8 @@ def answer(
 ) -> None:
     """Edit a reply or answer an escalation. The result then waits for approval."""
     arguments = dict(pair.partition("=")[::2] for pair in argument or ())
-    _decide(
-        "",
-        [target],
-        False,
-        True,
+    _decide_unasked(
+        target,
         verdict="edited",
         answer={"text": text, "subject": subject, "action": action, "arguments": arguments, "quote": quote},
     )
@@ -78,13 +75,13 @@ def revise(
     """Ask the model for a new proposal, or any decider for one to another address."""
     if note and to:
         raise Refused("usage", "Give --to first, and then --note for the new proposal.")
-    _decide("", [target], False, True, verdict="revise", note=note, recipient=to)
+    _decide_unasked(target, verdict="revise", note=note, recipient=to)
 
 
 @app.command()
 def take_over(target: Target) -> None:
     """Close a case that you will answer from your own mail client."""
-    _decide("", [target], False, True, verdict="taken_over")
+    _decide_unasked(target, verdict="taken_over")
 
 
 @app.command()
@@ -117,6 +114,10 @@ def cancel(case: str) -> None:
     from henshin_runtime.bus.requests import ask
 
     say(f"{on_bus(lambda bus: ask(bus, Cancel(case=case, user=user()))).case}  cancelled")
+
+
+def _decide_unasked(target: str, **verdict: Any) -> None:
+    _decide("", [target], everything=False, yes=True, **verdict)
 
 
 def _decide(question: str, targets: list[str] | None, everything: bool, yes: bool, **verdict: Any) -> None:
@@ -177,7 +178,7 @@ async def _showing_newer_mail(bus: "Bus", case: str) -> AsyncIterator[None]:
         lines = [refused.reason]
         async for newer in replies(bus, ShowNewerMail(case=case)):
             lines += [_newer_text(newer), f"To send it all the same, add --seen {newer.id}"]
-        raise Refused(refused.code, harmless("\n".join(lines))) from None
+        raise Refused(refused.code, without_controls("\n".join(lines))) from None
 
 
 def _newer_text(newer: "NewerMail") -> str:

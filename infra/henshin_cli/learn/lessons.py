@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
+from henshin_cli.learn.exchanges import Exchange
 from henshin_cli.learn.messages import Message
-from henshin_cli.learn.pairing import Exchange
 from henshin_contracts import ESCALATE, NO_REPLY
 from henshin_decision_agent.learning.finder import find_answers
 from henshin_decision_agent.learning.pairs import Answer, Embed, Pair

@@ -3,7 +3,6 @@
 import csv
 import io
 import json
-import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from datetime import timedelta
@@ -11,10 +10,11 @@ from datetime import timedelta
 from henshin_cli.learn.lessons import Lessons
 from henshin_cli.learn.team import Team
 from henshin_contracts import ESCALATE, NO_REPLY
-from henshin_contracts.playbook import template_name
+from henshin_decision_agent.learning.boilerplate import Boilerplate, usual_boilerplate
 from henshin_decision_agent.learning.examples import masked_questions
-from henshin_decision_agent.learning.frames import Frame, usual_frame
 from henshin_decision_agent.learning.replies import addressee
+from henshin_runtime.playbook.parts import template_path
+from henshin_runtime.playbook.typed_templates import literal
 
 APPROVER = "admin"
 
@@ -44,9 +44,9 @@ def playbook_files(lessons: Lessons, team: Team, name: str) -> dict[str, str]:
         f"timezone = {_toml(_timezone(lessons))}",
     ]
     for language in languages:
-        frame = usual_frame([pair for pair in lessons.pairs if pair.language == language], name)
-        lines.append(f"greeting.{language} = {_toml(_greeting(frame, language))}")
-        lines.append(f"signature.{language} = {_toml(_signature(frame))}")
+        usual = usual_boilerplate([pair for pair in lessons.pairs if pair.language == language], name)
+        lines.append(f"greeting.{language} = {_toml(_greeting(usual, language))}")
+        lines.append(f"signature.{language} = {_toml(_signature(usual))}")
     for key, address in team.further.items():
         lines += ["", f"[mailboxes.{key}]", f"address = {_toml(address)}"]
     lines += ["", f"[approvers.{APPROVER}]", "edits_playbook = true", "", "[knowledge]", "documents = true"]
@@ -56,8 +56,8 @@ def playbook_files(lessons: Lessons, team: Team, name: str) -> dict[str, str]:
         if len(answer.texts) < len(languages):
             lines.append(f"languages = {_toml(sorted(answer.texts))}")
         for language, text in answer.texts.items():
-            template = "\n\n".join(("{{ greeting }}", _literal(text), "{{ signature }}\n"))
-            files[f"templates/{template_name(answer.name, 1, language)}.j2"] = template
+            template = "\n\n".join(("{{ greeting }}", literal(text), "{{ signature }}\n"))
+            files[template_path(answer.name, 1, language)] = template
     return files | {"playbook.toml": "\n".join(lines) + "\n"}
 
 
@@ -66,32 +66,27 @@ def _toml(value: str | Sequence[str]) -> str:
     return json.dumps(value, ensure_ascii=False).replace("\x7f", "")
 
 
-def _literal(text: str) -> str:
-    """Words from mail stay words in a template."""
-    return re.sub(r"\{(?=[{%#])", "{{ '{' }}", text)
-
-
 def _timezone(lessons: Lessons) -> str:
     """A mail gives only its offset, which names a zone only where clocks never change."""
     offsets = Counter(pair.at.utcoffset() for pair in lessons.pairs)
     return "Asia/Tokyo" if offsets.most_common(1)[0][0] == timedelta(hours=9) else "UTC"
 
 
-def _greeting(frame: Frame, language: str) -> str:
+def _greeting(usual: Boilerplate, language: str) -> str:
     if language == "ja":
         address = _JAPANESE_ADDRESS
     elif language != "en":
         address = ""
-    elif frame.salutation == "Dear":
+    elif usual.salutation == "Dear":
         address = "Dear {{ sender.name or 'customer' }},"
     else:
-        address = frame.salutation + "{{ ' ' ~ sender.first_name if sender.name }},"
-    return f"{address}\n\n{_literal(frame.opening)}".strip()
+        address = usual.salutation + "{{ ' ' ~ sender.first_name if sender.name }},"
+    return f"{address}\n\n{literal(usual.opening)}".strip()
 
 
-def _signature(frame: Frame) -> str:
-    lines = ("{{ mailbox.name }}" if line is None else _literal(line) for line in frame.signature)
-    return "\n\n".join(filter(None, (_literal(frame.closing), "\n".join(lines))))
+def _signature(usual: Boilerplate) -> str:
+    lines = ("{{ mailbox.name }}" if line is None else literal(line) for line in usual.signature)
+    return "\n\n".join(filter(None, (literal(usual.closing), "\n".join(lines))))
 
 
 def _examples(lessons: Lessons) -> str:

@@ -9,10 +9,10 @@ from pathlib import Path
 
 import typer
 
+from henshin_cli.learn.exchanges import pair_up
 from henshin_cli.learn.exports import exported_mails
 from henshin_cli.learn.lessons import lessons_of
 from henshin_cli.learn.messages import Message, read_message
-from henshin_cli.learn.pairing import pair_up
 from henshin_cli.learn.playbook_files import playbook_files
 from henshin_cli.learn.report import print_report
 from henshin_cli.learn.team import find_team, team_name
@@ -24,7 +24,6 @@ from henshin_runtime.clock import utc_now
 from henshin_runtime.embeddings import embedder
 from henshin_runtime.errors import Misconfigured, Refused
 from henshin_runtime.mailboxes import closing_folders, inbox_folders, sent_folders
-from henshin_runtime.mailboxes.past_mail import past_mail
 from henshin_runtime.settings import Environment
 
 
@@ -124,6 +123,6 @@ async def _read_servers(history: _History, since: date | None, environment: Envi
         for mailbox, folder in (*sent.items(), *inboxes.items()):
             name, is_sent = await folder.check(), folder in sent.values()
             say(f"Reading {name}", error=True)
-            async for raw in past_mail(folder, since, environment, sent=is_sent):
+            async for raw in folder.past_mail(since):
                 if (message := history.add(name, raw)) and not is_sent:
                     history.written_to[mailbox].update(message.to)

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from henshin_cli.learn.exchanges import Exchange
 from henshin_cli.learn.lessons import Lessons, lessons_of
-from henshin_cli.learn.pairing import Exchange
 from henshin_cli.learn.playbook_files import playbook_files
 from henshin_cli.learn.team import Team
 from henshin_contracts import ESCALATE, NO_REPLY, Snapshot

@@ -52,7 +52,7 @@ def _reserve(port: int) -> bool:
     return True
 
 
-def _tied_to_us() -> Callable[[], object] | None:
+def _end_with_parent() -> Callable[[], object] | None:
     """Has Linux end the child even if we are killed outright. The tie is to the starting thread."""
     if sys.platform != "linux" or threading.current_thread() is not threading.main_thread():
         return None
@@ -87,7 +87,7 @@ class Process:
                 stderr=log,
                 env=self._environment,
                 start_new_session=True,
-                preexec_fn=_tied_to_us(),
+                preexec_fn=_end_with_parent(),
             )
 
     def check_alive(self) -> None:

@@ -13,8 +13,8 @@ import httpx
 from henshin_cli.bootstrap import set_up
 from henshin_cli.local import bus, servers
 from henshin_cli.local.servers import HOST, Process, free_port, is_free
+from henshin_cli.playbook.bus_history import unchanged_folder_notice
 from henshin_cli.playbook.folder import read_playbook
-from henshin_cli.playbook.publishing import left_behind
 from henshin_cli.terminal import on_bus, say
 from henshin_contracts import Snapshot
 from henshin_contracts.subjects import SERVICES
@@ -106,7 +106,7 @@ def _set_up(environment: Environment, snapshot: Snapshot) -> None:
         say(f"The folder was not published. {refused.reason}", error=True)
     else:
         if current != snapshot.digest:
-            say(left_behind(current))
+            say(unchanged_folder_notice(current))
 
 
 def check_outbox(environment: Environment) -> None:

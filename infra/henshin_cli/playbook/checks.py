@@ -10,7 +10,7 @@ from pathlib import Path
 from henshin_cli.playbook.knowledge_files import skipped_knowledge
 from henshin_cli.playbook.toml_lines import line_of
 from henshin_contracts import ESCALATE, NO_REPLY, WRITE_REPLY, Playbook, Snapshot
-from henshin_contracts.playbook import Action, template_name
+from henshin_contracts.playbook import Action
 from henshin_decision_agent.assistant.meetings.calendars import read_busy
 from henshin_decision_agent.assistant.meetings.venues import by_name
 from henshin_executor.prepare.template_checks import greeting_faults, reply_faults, unwritten, variables_of
@@ -19,6 +19,7 @@ from henshin_runtime.clock import utc_now
 from henshin_runtime.errors import Misconfigured, Refused
 from henshin_runtime.playbook.examples import examples_in, suggestion, unknown_actions
 from henshin_runtime.playbook.hours import public_holidays
+from henshin_runtime.playbook.parts import template_path
 from henshin_runtime.sources import CUSTOMERS, read_source
 from henshin_runtime.sources.csv_tables import WORKBOOKS, Table, column_name
 
@@ -175,7 +176,7 @@ class Checks:
         for _, problem in template_faults(action.link, {**variables, "case": None}):
             yield self._at(f"actions.{name}.link", problem)
         for language in self._playbook.languages_of(name):
-            path = f"templates/{template_name(name, action.version, language)}.j2"
+            path = template_path(name, action.version, language)
             source = self._files.get(path, "")
             if not source.strip():
                 yield self._at(f"actions.{name}", f"{path} is missing or empty.")

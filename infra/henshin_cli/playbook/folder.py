@@ -9,7 +9,7 @@ from pydantic_core import ErrorDetails
 
 from henshin_cli.playbook.checks import Checks, example_files
 from henshin_cli.playbook.knowledge_files import read_knowledge
-from henshin_cli.playbook.merging import OURS
+from henshin_cli.playbook.merge import OURS
 from henshin_cli.playbook.toml_lines import line_of
 from henshin_contracts import Playbook, Snapshot
 from henshin_runtime.errors import Misconfigured

@@ -12,7 +12,7 @@ from pydantic import ValidationError
 
 from henshin_cli.playbook.checks import example_files
 from henshin_cli.playbook.folder import read_playbook
-from henshin_cli.playbook.merging import OURS, merged_lines, merged_rows, merged_toml
+from henshin_cli.playbook.merge import OURS, merged_lines, merged_rows, merged_toml
 from henshin_contracts import Snapshot
 from henshin_runtime.errors import Misconfigured, Refused
 from henshin_runtime.playbook.example_rows import CASE_EXAMPLES, EXAMPLES

@@ -44,7 +44,7 @@ def standard_toolbox() -> Toolbox:
     return toolbox
 
 
-def recollection(turns: list[ChatTurn]) -> str:
+def earlier_conversation(turns: list[ChatTurn]) -> str:
     """The latest turns that fit. Tools' results are left out: the model can read a case again."""
     kept: list[str] = []
     for turn in reversed(turns):
@@ -113,7 +113,7 @@ class Supervisor:
         deps.inherit(turns)
         sections = [
             section("Now", f"{deps.now:%A %Y-%m-%d %H:%M %Z}"),
-            *([section("Earlier in this conversation", recollection(turns))] if turns else []),
+            *([section("Earlier in this conversation", earlier_conversation(turns))] if turns else []),
             section("Request", deps.text),
         ]
         deps.show(Prose(text=(await deps.run(self._agent, "\n\n".join(sections))).strip()))

@@ -101,9 +101,9 @@ class Workflow(Generic[A]):
             raise Refused("plan_changed", "The steps have changed since this plan was shown. Ask again.")
         async with lease(deps.service.bus, f"workflow.{run.id}"):
             with span(f"workflow {self.goal.name}"):
-                await self._go_on(deps, run)
+                await self._run_steps(deps, run)
 
-    async def _go_on(self, deps: AssistantContext, run: Run) -> None:
+    async def _run_steps(self, deps: AssistantContext, run: Run) -> None:
         _, value, ran = deps.translate, run.request, False
         for step in self.steps:
             name = f"{run.id}.{step.name}"
@@ -111,7 +111,7 @@ class Workflow(Generic[A]):
             kept = await deps.recall(name)
             if kept is None:
                 try:
-                    kept, ran = await self._take(deps, step, value, name), True
+                    kept, ran = await self._run_step(deps, step, value, name), True
                 except Refused as refused:
                     deps.show(Setback(code=refused.code, reason=refused.reason))
                     text = _(
@@ -126,7 +126,7 @@ class Workflow(Generic[A]):
             if self.steps[-1].gives is Offer:
                 deps.show(Offer.model_validate(value))
 
-    async def _take(self, deps: AssistantContext, step: Step, value: JsonValue, name: str) -> JsonValue:
+    async def _run_step(self, deps: AssistantContext, step: Step, value: JsonValue, name: str) -> JsonValue:
         call, tool = next(deps.calls), f"{self.goal.name}.{step.name}"
         deps.show(ToolStarted(call=call, tool=tool, arguments={}))
         try:

@@ -1,6 +1,5 @@
 """Gives the finder of recurring answers the journal's replies, and turns its findings into templates."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
@@ -10,12 +9,13 @@ from henshin_contracts import ESCALATE, NO_REPLY, WRITE_REPLY, Snapshot
 from henshin_contracts.playbook import Mailbox, template_name
 from henshin_contracts.playbook_edits import Suggestion
 from henshin_decision_agent.editing.template_edits import Edit, edits_of, with_edits
-from henshin_decision_agent.editing.written import Written
+from henshin_decision_agent.editing.written import WrittenReply
 from henshin_decision_agent.learning.finder import find_answers
 from henshin_decision_agent.learning.pairs import ENOUGH_CUSTOMERS, Pair, count_customers
 from henshin_decision_agent.learning.words import tokens
 from henshin_runtime.i18n import Translator
-from henshin_runtime.playbook.parts import action_of, kind_of, parts_of
+from henshin_runtime.playbook.parts import action_of, kind_of, parts_of, template_path
+from henshin_runtime.playbook.typed_templates import literal
 
 # The share of a proposal's words that an edit keeps. With fewer, the person wrote another answer.
 _STILL_THE_PROPOSAL = 0.5
@@ -23,7 +23,7 @@ _STILL_THE_PROPOSAL = 0.5
 _ALREADY_SAID = 0.85
 
 
-def suggestions(replies: Sequence[Written], snapshot: Snapshot) -> list[Suggestion]:
+def suggestions(replies: Sequence[WrittenReply], snapshot: Snapshot) -> list[Suggestion]:
     """`replies` are oldest first. The most used suggestion is first."""
     edited, by_hand = defaultdict(list), []
     for one in replies:
@@ -35,7 +35,7 @@ def suggestions(replies: Sequence[Written], snapshot: Snapshot) -> list[Suggesti
     return sorted(found, key=lambda one: (bool(one.held_back), -len(one.cases)))
 
 
-def _new_actions(replies: list[Written], snapshot: Snapshot) -> Iterator[Suggestion]:
+def _new_actions(replies: list[WrittenReply], snapshot: Snapshot) -> Iterator[Suggestion]:
     playbook, parts = snapshot.playbook, parts_of(snapshot)
     templates = [text for part, text in parts.items() if kind_of(part) == "template"]
     taught = {case for part, text in parts.items() if kind_of(part) == "cases" for case in text.split()}
@@ -58,7 +58,7 @@ def _new_actions(replies: list[Written], snapshot: Snapshot) -> Iterator[Suggest
             action=name,
             new=True,
             description=answer.description,
-            templates={one: _framed(text, playbook.mailbox, one) for one, text in texts.items()},
+            templates={one: _with_greeting(text, playbook.mailbox, one) for one, text in texts.items()},
             held_back=answer.held_back,
             outline=answer.outline,
             cases=cases,
@@ -66,14 +66,14 @@ def _new_actions(replies: list[Written], snapshot: Snapshot) -> Iterator[Suggest
         )
 
 
-def _new_wordings(edited: dict[str, list[Written]], snapshot: Snapshot) -> Iterator[Suggestion]:
+def _new_wordings(edited: dict[str, list[WrittenReply]], snapshot: Snapshot) -> Iterator[Suggestion]:
     """Only edits of the version in use count, so a suggestion ends when a new one is saved."""
     playbook = snapshot.playbook
     for name, action in playbook.actions.items():
-        templates, used = {}, set[Written]()
+        templates, used = {}, set[WrittenReply]()
         for language in playbook.languages_of(name):
             template = template_name(name, action.version, language)
-            source = snapshot.files[f"templates/{template}.j2"]
+            source = snapshot.files[template_path(name, action.version, language)]
             found = sorted(_recurring_edits(source, edited.get(template, [])), key=lambda one: -len(one[1]))
             if (reworded := with_edits(source, [edit for edit, _ in found])) != source and found:
                 templates[language] = reworded.rstrip("\n")
@@ -88,8 +88,8 @@ def _new_wordings(edited: dict[str, list[Written]], snapshot: Snapshot) -> Itera
             )
 
 
-def _recurring_edits(template: str, replies: list[Written]) -> Iterator[tuple[Edit, list[Written]]]:
-    places: dict[tuple[int, int, bool], list[tuple[Edit, Written]]] = defaultdict(list)
+def _recurring_edits(template: str, replies: list[WrittenReply]) -> Iterator[tuple[Edit, list[WrittenReply]]]:
+    places: dict[tuple[int, int, bool], list[tuple[Edit, WrittenReply]]] = defaultdict(list)
     for reply in replies:
         for edit in edits_of(template, reply.proposal, reply.reply):
             places[edit.start, edit.end, bool(edit.text)].append((edit, reply))
@@ -103,10 +103,10 @@ def _recurring_edits(template: str, replies: list[Written]) -> Iterator[tuple[Ed
         for answer in find_answers(pairs, one_topic=True).answers[:1]:
             for text in answer.texts.values():
                 newest = made[answer.pairs[-1]][0]
-                yield newest._replace(text=_literal(text)), [made[number][1] for number in answer.pairs]
+                yield newest._replace(text=literal(text)), [made[number][1] for number in answer.pairs]
 
 
-def _pair(one: Written, reply: str) -> Pair:
+def _pair(one: WrittenReply, reply: str) -> Pair:
     return Pair(
         one.question, reply, one.customer, datetime.fromtimestamp(one.at, UTC), one.language, one.name
     )
@@ -117,12 +117,8 @@ def _share(text: str, within: str) -> float:
     return len(own.intersection(tokens(within))) / max(len(own), 1)
 
 
-def _literal(text: str) -> str:
-    return re.sub(r"\{(?=[{%#])", '{{ "{" }}', text)
-
-
-def _framed(text: str, mailbox: Mailbox, language: str) -> str:
+def _with_greeting(text: str, mailbox: Mailbox, language: str) -> str:
     _ = Translator(language)
     greeting = "{{ greeting }}" if language in mailbox.greeting else _.context("start of a mail", "Hello,")
     signature = "{{ signature }}" if language in mailbox.signature else "{{ mailbox.name }}"
-    return f"{greeting}\n\n{_literal(text)}\n\n{signature}"
+    return f"{greeting}\n\n{literal(text)}\n\n{signature}"

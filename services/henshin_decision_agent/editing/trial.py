@@ -6,8 +6,8 @@ from contextlib import aclosing
 from henshin_contracts import Snapshot
 from henshin_contracts.playbook_edits import TriedCase
 from henshin_decision_agent.editing.decider import EditedPlaybookDecider
-from henshin_decision_agent.evaluation.shadow import Past, RecordedTools, pasts
-from henshin_decision_agent.model import LOCAL, ModelSettings
+from henshin_decision_agent.evaluation.shadow import PastCase, RecordedTools, past_cases
+from henshin_decision_agent.model import LOCAL, ModelSettings, failure_of
 from henshin_decision_agent.model.token_budget import DailyTokenBudget
 from henshin_runtime.app.service import Service
 from henshin_runtime.i18n import Translator
@@ -32,16 +32,16 @@ async def try_edit(
     rows = view.db.execute(
         "SELECT case_id FROM exchanges WHERE text IS NOT NULL ORDER BY at DESC LIMIT ?", (most,)
     ).fetchall()
-    cases = pasts([case for row in rows if (case := await view.load(row["case_id"]))])
+    cases = past_cases([case for row in rows if (case := await view.load(row["case_id"]))])
 
     async def decided(snapshot: Snapshot) -> list[tuple[str, str]]:
         """Each case's action, and why a model failed."""
 
-        async def decide(case: Past) -> tuple[str, str]:
+        async def decide(case: PastCase) -> tuple[str, str]:
             tools = RecordedTools(case, decider.tools(case.question, snapshot, case.decided.at))
             choice, deliberation = await decider.decide(case.question, snapshot, tools)
             await daily_budget.note_besides_cases(deliberation.usage)
-            return choice.action, choice.reason if "model_failed" in deliberation.flags else ""
+            return choice.action, failure_of(choice, deliberation) or ""
 
         results: list[tuple[str, str]] = []
         async with aclosing(EditedPlaybookDecider(service.environment, view, None, daily_budget)) as decider:

@@ -9,7 +9,7 @@ _KEPT_TEXT = 6000
 _RECENT = 2000
 
 
-class Written(NamedTuple):
+class WrittenReply(NamedTuple):
     case: str
     at: float
     customer: str
@@ -44,7 +44,7 @@ class WrittenReplies:
             ),
             None,
         )
-        row = Written(
+        row = WrittenReply(
             case.id,
             case.all(Prepared)[-1].at.timestamp(),
             sent.to.lower(),
@@ -58,7 +58,7 @@ class WrittenReplies:
         db.execute("INSERT INTO written_replies VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", row)
 
 
-def recent_replies(db: sqlite3.Connection) -> list[Written]:
+def recent_replies(db: sqlite3.Connection) -> list[WrittenReply]:
     """Oldest first."""
     rows = db.execute("SELECT * FROM written_replies ORDER BY at DESC LIMIT ?", (_RECENT,))
-    return [Written._make(row) for row in rows][::-1]
+    return [WrittenReply._make(row) for row in rows][::-1]

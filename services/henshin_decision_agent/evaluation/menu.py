@@ -4,6 +4,7 @@ import json
 import re
 
 from henshin_contracts import ESCALATE, NO_REPLY, Snapshot
+from henshin_contracts.playbook.values import NAME_PATTERN
 from henshin_runtime.errors import Misconfigured
 from henshin_runtime.playbook.examples import examples_in
 
@@ -12,7 +13,7 @@ def playbook_of(text: str, file: str) -> Snapshot:
     """Each action is described by its name, and has no arguments."""
     actions: dict[str, str] = {}
     for example in examples_in(text, file):
-        if not re.fullmatch(r"[a-z][a-z0-9_]{0,59}", example.action):
+        if not re.fullmatch(NAME_PATTERN, example.action):
             raise Misconfigured(
                 f"{file}:{example.line}: {example.action} cannot name an action. "
                 "Use up to 60 of a-z, 0-9 and _, starting with a letter."

@@ -22,7 +22,7 @@ _AT_ONCE = 8
 
 
 @dataclass(frozen=True)
-class Past:
+class PastCase:
     question: Question
     decided: Decided
     people: str | None
@@ -44,7 +44,7 @@ class Comparison(Message):
     by_rule: bool = False
 
 
-def pasts(cases: Sequence[Case], earlier: Iterable[Case] = ()) -> list[Past]:
+def past_cases(cases: Sequence[Case], earlier: Iterable[Case] = ()) -> list[PastCase]:
     """The cases in which there was something to decide. `earlier` ones only supply history."""
     found = []
     with closing(sqlite3.connect(":memory:")) as db:
@@ -58,7 +58,9 @@ def pasts(cases: Sequence[Case], earlier: Iterable[Case] = ()) -> list[Past]:
                 continue
             wanted = wanted_by_people(case)
             exchanges = history(db, case.mail.reply_to, received.at) if case.mail else []
-            found.append(Past(Question.of(received), decided, wanted.action if wanted else None, exchanges))
+            found.append(
+                PastCase(Question.of(received), decided, wanted.action if wanted else None, exchanges)
+            )
     return found
 
 
@@ -68,7 +70,7 @@ class RecordedTools:
     Knowledge comes from the playbook that is being tried.
     """
 
-    def __init__(self, case: Past, today: Tools) -> None:
+    def __init__(self, case: PastCase, today: Tools) -> None:
         self._case = case
         self._today = today
         self.unrecorded = False
@@ -84,11 +86,11 @@ class RecordedTools:
 
 
 async def decide_again(
-    cases: Sequence[Past], snapshot: Snapshot, environment: Environment
+    cases: Sequence[PastCase], snapshot: Snapshot, environment: Environment
 ) -> AsyncIterator[Comparison]:
     decider = Decider(environment)
 
-    async def compare(case: Past) -> Comparison:
+    async def compare(case: PastCase) -> Comparison:
         old = case.decided.choice
         today = decider.tools(case.question, snapshot, case.decided.at)
         tools = RecordedTools(case, today)

@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from henshin_decision_agent.learning.grouping import Grouping
-from henshin_decision_agent.learning.naming import names_and_descriptions
+from henshin_decision_agent.learning.action_names import names_and_descriptions
+from henshin_decision_agent.learning.common_wording import common_wording
 from henshin_decision_agent.learning.pairs import (
     ENOUGH_CUSTOMERS,
     Answer,
@@ -14,9 +14,9 @@ from henshin_decision_agent.learning.pairs import (
     count_customers,
 )
 from henshin_decision_agent.learning.replies import read_reply
+from henshin_decision_agent.learning.reply_groups import ReplyGroups
 from henshin_decision_agent.learning.topics import Topics
 from henshin_decision_agent.learning.translations import Version, across_languages
-from henshin_decision_agent.learning.wording import common_wording
 from henshin_decision_agent.learning.words import figures
 
 
@@ -34,16 +34,16 @@ def find_answers(pairs: Sequence[Pair], embed: Embed | None = None, *, one_topic
         numbers = [number for number in by_age if pairs[number].language == language]
         replies = [read_reply(pairs[number]) for number in numbers]
         topics = Topics(replies, one_topic=one_topic)
-        grouping = Grouping(replies, topics)
-        holding.update(number for at, number in enumerate(numbers) if grouping.only_holds(at))
-        for group in grouping.groups():
+        reply_groups = ReplyGroups(replies, topics)
+        holding.update(number for at, number in enumerate(numbers) if reply_groups.only_holds(at))
+        for group in reply_groups.groups():
             members = tuple(numbers[at] for at in group)
             if not _recurs([pairs[member] for member in members], domains):
                 continue
             interim = sum(pairs[member].interim for member in members) >= 0.8 * len(members)
             if topics.scattered(group) or (interim and not topics.focused(group)):
                 holding.update(members)
-            elif wording := common_wording(group, replies, grouping):
+            elif wording := common_wording(group, replies, reply_groups):
                 questions = {replies[at].customer: topics.questions[at] for at in group}
                 versions.append(Version(language, wording, members, tuple(questions.values())))
     joined = sorted(across_languages(versions, embed), key=lambda own: -sum(len(one.pairs) for one in own))

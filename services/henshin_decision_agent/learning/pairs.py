@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 Embed = Callable[[Sequence[str]], NDArray[Any]]
 """A row of length one for each text."""
 
+HeldBack = Literal["needs_source", "just_changed"]
+
 ENOUGH_CUSTOMERS = 3
 """An answer recurs once this many different customers got it."""
 
@@ -46,7 +48,7 @@ class Answer:
     pairs: tuple[int, ...]
     """The positions of the pairs that got this answer, oldest first."""
     customers: int
-    held_back: Literal["needs_source", "just_changed"] | None = None
+    held_back: HeldBack | None = None
     """Why it cannot be a template: it differs by customer, or only its last use has a new figure."""
     outline: str = ""
     """Of an answer that is held back: its words, with a gap for each that differs."""

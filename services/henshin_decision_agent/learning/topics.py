@@ -69,8 +69,11 @@ class Topics:
         self._all = self._sum(list(range(len(replies))))
 
     def of(self, members: Sequence[int]) -> Topic:
-        """Each customer counts once, since one person's mails are alike whatever they ask."""
-        return self._sum(list({self._replies[member].customer: member for member in members}.values()))
+        return self._sum(self._one_for_each_customer(members))
+
+    def _one_for_each_customer(self, members: Sequence[int]) -> list[int]:
+        """Counts each customer once, since one person's mails are alike whatever they ask."""
+        return list({self._replies[member].customer: member for member in members}.values())
 
     def _sum(self, rows: list[int]) -> Topic:
         total = np.asarray(self._vectors[rows].sum(axis=0)).ravel()
@@ -86,7 +89,7 @@ class Topics:
 
     def _share_a_term(self, members: Sequence[int]) -> bool:
         """Long mails on one topic have little in common but a word or two."""
-        rows = list({self._replies[member].customer: member for member in members}.values())
+        rows = self._one_for_each_customer(members)
         inside = self._vectors[rows].getnnz(axis=0)
         outside = (self._users - inside) / (self._all.size - len(rows))
         return bool(((inside >= max(5, 0.5 * len(rows))) & (inside / len(rows) > 4 * outside)).any())

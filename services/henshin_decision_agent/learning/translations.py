@@ -8,10 +8,10 @@ from math import sqrt
 
 import numpy as np
 
+from henshin_decision_agent.learning.common_wording import Wording
 from henshin_decision_agent.learning.glossary import english_terms
-from henshin_decision_agent.learning.grouping import cosine, unit
 from henshin_decision_agent.learning.pairs import Embed
-from henshin_decision_agent.learning.wording import Wording
+from henshin_decision_agent.learning.vectors import cosine, unit
 from henshin_decision_agent.learning.words import figures
 
 _SAME_MEANING = 0.6

@@ -11,8 +11,8 @@ from starlette.exceptions import HTTPException
 
 from henshin_ingest.effects.clicks import with_case
 from henshin_ingest.effects.notices import notices, other_languages
-from henshin_ingest.effects.recording import Effects
-from henshin_ingest.web.deadline import bus_deadline, published
+from henshin_ingest.effects.recorder import EffectRecorder
+from henshin_ingest.web.deadline import bus_deadline, current_playbook
 from henshin_ingest.web.pages import PRIVATE, page
 from henshin_runtime.app.service import Service
 from henshin_runtime.clock import utc_now
@@ -23,7 +23,7 @@ from henshin_runtime.telemetry.logs import log
 
 
 def add_link_routes(service: Service) -> None:
-    effects = Effects(service.bus)
+    effects = EffectRecorder(service.bus)
 
     @cache
     def links() -> Links:
@@ -36,7 +36,7 @@ def add_link_routes(service: Service) -> None:
     def notice(request: Request, name: str, status: int = 200) -> Response:
         mailbox = None
         with suppress(Refused):
-            mailbox = published(service).mailbox
+            mailbox = current_playbook(service).mailbox
         asked = request.query_params.get("lang") or request.headers.get("accept-language", "")
         language = browser_language(asked, mailbox.languages if mailbox else ())
         # A link to the other language is a GET, which would lead back from a result to the question.

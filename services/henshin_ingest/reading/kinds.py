@@ -8,7 +8,7 @@ from henshin_contracts.playbook import Mailbox
 from henshin_contracts.triggers import MailKind
 from henshin_ingest.reading.headers import Headers
 from henshin_ingest.reading.quotes import is_forward, is_reply
-from henshin_ingest.reading.responders import labelled, worded
+from henshin_ingest.reading.responders import has_responder_label, has_responder_wording
 from henshin_ingest.reading.senders import Senders, is_ours, takes_no_replies
 
 _DAEMON = re.compile(r"(?:^|[<\s\"])(?:mail(?:er)?[-_. ]?daemon|mail deliver\w* (?:sub)?system)\b", re.I)
@@ -80,7 +80,9 @@ def kind_of(
     form = _is_form(text, mailbox) and not is_reply(subject)
     # So may a form's subject.
     for_a_visitor = relayed and (form or (author.endswith(domain) and not senders.reply_to.endswith(domain)))
-    label = not for_a_visitor and labelled(subject, new, threaded=headers.has("in-reply-to", "references"))
+    label = not for_a_visitor and has_responder_label(
+        subject, new, threaded=headers.has("in-reply-to", "references")
+    )
     machine = null_sender or generated or (unattended and not form) or (system and not is_reply(subject))
     # A shop's robot also writes "could not be delivered", but names no mail address after it.
     failure = _FAILURE.search(f"{subject}\n{start}") and (system or null_sender or "@" in start)
@@ -109,7 +111,7 @@ def kind_of(
         return "list"
     if unattended or (is_ours(author, mailbox) and not senders.reply_to):
         return "human" if form else "auto_reply"
-    return "auto_reply" if not (form or relayed) and worded(subject, new) else "human"
+    return "auto_reply" if not (form or relayed) and has_responder_wording(subject, new) else "human"
 
 
 def _from_list_server(headers: Headers, senders: Senders, mailbox: Mailbox) -> bool:

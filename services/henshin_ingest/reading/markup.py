@@ -28,7 +28,7 @@ _OTHER_SCREENS = re.compile(r"@media[^{}@]{0,80}(?:max-|print|dark)[^{}@]{0,80}\
 _COLOURS = {"white": "#ffffff", "black": "#000000"}
 
 
-class _Look(NamedTuple):
+class _Style(NamedTuple):
     """What an element hands down to its children."""
 
     gone: bool = False
@@ -69,34 +69,34 @@ def visible_text(html: str, siblings: int) -> tuple[str, set[str]]:
             line.clear()
 
     # None marks the end of a block.
-    stack: list[tuple[LexborNode | None, _Look]] = [(tree.root, _Look())]
+    stack: list[tuple[LexborNode | None, _Style]] = [(tree.root, _Style())]
     while stack:
-        node, look = stack.pop()
+        node, shown = stack.pop()
         if node is None:
             end_line()
         elif node.is_text_node:
             text = (node.text_content or "").replace("\xa0", " ")
-            if look.hidden and re.search(r"\w", text):
+            if shown.hidden and re.search(r"\w", text):
                 flags.add("hidden_text")
                 continue
-            for number, piece in enumerate(text.split("\n") if look.preformatted else [text]):
+            for number, piece in enumerate(text.split("\n") if shown.preformatted else [text]):
                 if number:
                     end_line(even_empty=True)
                 piece = re.sub(r"[ \t\r\n]+", " ", piece)
                 if line:
                     line.append(piece.lstrip(" ") if line[-1].endswith(" ") else piece)
                 elif piece.strip():
-                    line.append(("> " if look.quoted else "") + piece.lstrip())
+                    line.append(("> " if shown.quoted else "") + piece.lstrip())
         elif node.is_element_node and not _UNSHOWN.fullmatch(tag := node.tag or ""):
-            look = _look(node, look, sheet.get(node.mem_id, ""))
+            shown = _computed_style(node, shown, sheet.get(node.mem_id, ""))
             if tag == "br":
                 end_line(even_empty=True)
             elif tag in ("td", "th") and line:
                 line.append(" ")
             elif _BLOCK.fullmatch(tag):
                 end_line()
-                stack.append((None, look))
-            stack += [(child, look) for child in reversed(list(node.iter(include_text=True)))]
+                stack.append((None, shown))
+            stack += [(child, shown) for child in reversed(list(node.iter(include_text=True)))]
     end_line()
     return "\n".join(lines), flags
 
@@ -118,7 +118,7 @@ def _without_comments(css: str) -> str:
     return re.sub(r"(?s)/\*.*?(?:\*/|\Z)", "", css)
 
 
-def _look(node: LexborNode, parent: _Look, sheet: str) -> _Look:
+def _computed_style(node: LexborNode, parent: _Style, sheet: str) -> _Style:
     attributes = {name: value or "" for name, value in node.attributes.items()}
     css = _without_comments(f"{sheet};{attributes.get('style', '')}").lower().replace("!important", "")
     style = {name.strip(): value.strip() for name, _, value in (one.partition(":") for one in css.split(";"))}
@@ -133,7 +133,7 @@ def _look(node: LexborNode, parent: _Look, sheet: str) -> _Look:
     if "background-image" in style or "background" in attributes:
         background = "picture"
     colour = style.get("color") or attributes.get("color", "")
-    return _Look(
+    return _Style(
         gone=parent.gone
         or "hidden" in attributes
         or style.get("display") == "none"

@@ -60,7 +60,7 @@ _OWN_BUSINESS = re.compile(
 )
 
 
-def labelled(subject: str, text: str, *, threaded: bool) -> bool:
+def has_responder_label(subject: str, text: str, *, threaded: bool) -> bool:
     """Whether the subject carries a responder's label. People also write about such mail, and about leave."""
     if _ABOUT_ONE.match(subject) or (_TOPIC.match(subject) and not threaded and _OWN_BUSINESS.search(text)):
         return False
@@ -70,7 +70,7 @@ def labelled(subject: str, text: str, *, threaded: bool) -> bool:
     )
 
 
-def worded(subject: str, text: str) -> bool:
+def has_responder_wording(subject: str, text: str) -> bool:
     """Whether the new text opens by calling itself automatic, or is a notice of absence and nothing else."""
     pieces = (piece.strip(" \t\u3000*※■#-=─━") for piece in _SENTENCES.split(text[:2000]))
     said = [piece for piece in pieces if piece and not _COURTESY.fullmatch(piece)]

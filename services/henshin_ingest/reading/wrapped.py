@@ -7,9 +7,9 @@ from fast_mail_parser import PyLazyMimePart
 
 from henshin_ingest.reading import parts
 from henshin_runtime import documents
+from henshin_runtime.documents.wrappers import TNEF
 
 _MOST_WRAPPERS = 3
-_TNEF = b"\x78\x9f\x3e\x22"
 # A CMS structure that is signed (2), enveloped (3) or enveloped with authentication.
 _CMS = re.compile(rb"\x30.{1,5}\x06.\x2a\x86\x48\x86\xf7\x0d\x01(?:\x07[\x02\x03]|\x09\x10\x01\x17)", re.S)
 _RIGHTS_MANAGED = b"\x76\xe8\x04\x60\xc4\x11\xe3\x86"
@@ -57,4 +57,4 @@ def contents_of(root: PyLazyMimePart, raw: bytes) -> Contents:
 
 def _is_wrapper(file: parts.File) -> bool:
     signed = _CMS.match(file.content) and not (file.is_signature or file.name.endswith((".p7b", ".p7c")))
-    return bool(signed) or file.content.startswith(_TNEF)
+    return bool(signed) or file.content.startswith(TNEF)

@@ -12,12 +12,13 @@ from starlette.requests import ClientDisconnect
 
 from henshin_contracts import Signal
 from henshin_contracts.playbook import TriggerField
-from henshin_ingest.effects.recording import Effects
+from henshin_contracts.playbook.values import NAME_PATTERN
+from henshin_ingest.effects.recorder import EffectRecorder
 from henshin_ingest.triggers import openapi, payload
 from henshin_ingest.triggers.credentials import SHORTEST_SECRET, Credentials
 from henshin_ingest.triggers.payload import BadField
 from henshin_ingest.triggers.signals import Signals
-from henshin_ingest.web.deadline import bus_deadline, published
+from henshin_ingest.web.deadline import bus_deadline, current_playbook
 from henshin_ingest.web.pages import page
 from henshin_runtime.app.service import Service
 from henshin_runtime.clock import unix_time
@@ -52,7 +53,7 @@ class WebhookSettings(SettingsGroup):
 def add_api(service: Service) -> None:
     secret = WebhookSettings.read(service.environment).webhook_secret
     credentials = Credentials(secret.get_secret_value() if secret else "")
-    signals, effects = Signals(service.bus), Effects(service.bus)
+    signals, effects = Signals(service.bus), EffectRecorder(service.bus)
 
     def route(method: str, path: str) -> Callable[[Handler], None]:
         def register(handler: Handler) -> None:
@@ -73,7 +74,7 @@ def add_api(service: Service) -> None:
         body = await _body(request)
         header = credentials.check(request.headers, body, unix_time())
         name = request.path_params["trigger"]
-        trigger = published(service).triggers.get(name)
+        trigger = current_playbook(service).triggers.get(name)
         if trigger is None or trigger.cron:
             raise Refused("unknown_trigger", "The playbook has no such webhook trigger. /docs lists them.")
         document = payload.parse(body)
@@ -94,7 +95,7 @@ def add_api(service: Service) -> None:
         body = await _body(request)
         credentials.check(request.headers, body, unix_time())
         detail = payload.pick(_EFFECT_FIELDS, payload.parse(body))
-        if not re.fullmatch(openapi.EFFECT_NAME, str(detail["name"])):
+        if not re.fullmatch(NAME_PATTERN, str(detail["name"])):
             raise BadField("name", "name must be up to 60 of a-z, 0-9 and _, such as order_paid.")
         case = request.path_params["case"]
         async with bus_deadline(service.bus):
@@ -102,11 +103,11 @@ def add_api(service: Service) -> None:
 
     @route("GET", "/openapi.json")
     async def description(request: Request) -> Response:
-        return JSONResponse(openapi.describe(published(service), service.settings.public_url))
+        return JSONResponse(openapi.describe(current_playbook(service), service.settings.public_url))
 
     @route("GET", "/docs")
     async def documentation(request: Request) -> HTMLResponse:
-        return page("api.html", api=openapi.describe(published(service), service.settings.public_url))
+        return page("api.html", api=openapi.describe(current_playbook(service), service.settings.public_url))
 
 
 async def _body(request: Request) -> bytes:

@@ -1,16 +1,14 @@
 """The OpenAPI description of the current playbook's triggers."""
 
-import json
 from random import Random
 from typing import Any
 
 from rstr.xeger import Xeger
 
 from henshin_contracts import Playbook
-from henshin_contracts.message import Scalar
 from henshin_contracts.playbook import Argument, Trigger
-
-EFFECT_NAME = r"^[a-z][a-z0-9_]{0,59}$"
+from henshin_contracts.playbook.values import NAME_PATTERN
+from henshin_ingest.triggers.payload import alternatives
 
 Json = dict[str, Any]
 
@@ -59,7 +57,7 @@ def describe(playbook: Playbook, url: str) -> Json:
     }
     schema = {
         "type": "object",
-        "properties": {"name": _TEXT | {"pattern": EFFECT_NAME}, "reference": _TEXT},
+        "properties": {"name": _TEXT | {"pattern": NAME_PATTERN}, "reference": _TEXT},
         "required": ["name"],
     }
     paths["/v1/cases/{case}/effects"] = {
@@ -101,8 +99,8 @@ def _event(name: str, trigger: Trigger, playbook: Playbook) -> Json:
     for path, values in trigger.when.items():
         _place(example, path, values[0])
     notes = [f"Leads to {' or '.join(trigger.actions)}."]
-    notes += [f"Only when {path} is {_either(values)}." for path, values in trigger.when.items()]
-    notes += [f"Not when {path} is {_either(values)}." for path, values in trigger.unless.items()]
+    notes += [f"Only when {path} is {alternatives(values)}." for path, values in trigger.when.items()]
+    notes += [f"Not when {path} is {alternatives(values)}." for path, values in trigger.unless.items()]
     notes += [f"Once per {' and '.join(trigger.once_per)}."] if trigger.once_per else []
     key = {
         "name": "Idempotency-Key",
@@ -131,10 +129,6 @@ def _limits(argument: Argument | None, usual: object) -> tuple[Json, object]:
             made, key=lambda one: (not one.isprintable(), len(one) < 4, len(one))
         )
     return {}, usual
-
-
-def _either(values: tuple[Scalar, ...]) -> str:
-    return " or ".join(json.dumps(value, ensure_ascii=False) for value in values)
 
 
 def _declare(schema: Json, path: str, kind: str, *, required: bool) -> Json:

@@ -60,6 +60,10 @@ def at(document: object, path: str) -> object:
     return document
 
 
+def alternatives(values: tuple[Scalar, ...]) -> str:
+    return " or ".join(json.dumps(value, ensure_ascii=False) for value in values)
+
+
 def unmet(trigger: Trigger, document: object) -> str | None:
     """Why the trigger's condition does not hold."""
 
@@ -69,7 +73,7 @@ def unmet(trigger: Trigger, document: object) -> str | None:
 
     for path, values in trigger.when.items():
         if not holds(path, values):
-            return f"{path} is not {' or '.join(json.dumps(one, ensure_ascii=False) for one in values)}."
+            return f"{path} is not {alternatives(values)}."
     for path, values in trigger.unless.items():
         if holds(path, values):
             return f"{path} has a value that `unless` rules out."

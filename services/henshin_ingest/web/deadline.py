@@ -26,7 +26,7 @@ async def bus_deadline(bus: Bus) -> AsyncIterator[None]:
         raise Refused("unavailable", _DOWN) from None
 
 
-def published(service: Service) -> Playbook:
+def current_playbook(service: Service) -> Playbook:
     """The port opens before the service has reached the bus."""
     if not hasattr(service.playbooks, "snapshot"):
         raise Refused("unavailable", _DOWN)

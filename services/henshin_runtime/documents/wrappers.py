@@ -15,7 +15,7 @@ from urllib.parse import quote
 
 from henshin_runtime.documents.limits import Unread
 
-_TNEF = b"\x78\x9f\x3e\x22"
+TNEF = b"\x78\x9f\x3e\x22"
 _MOST_LEVELS = 5
 
 # Attributes of the stream.
@@ -35,7 +35,7 @@ Fields = dict[int, bytes | str]
 
 
 def unwrapped(content: bytes) -> bytes:
-    return _tnef(content, 0) if content.startswith(_TNEF) else _signed(content)
+    return _tnef(content, 0) if content.startswith(TNEF) else _signed(content)
 
 
 def _signed(content: bytes) -> bytes:
@@ -145,7 +145,7 @@ def _file(fields: Fields, codec: str, level: int) -> bytes:
     data = fields.get(_DATA) or fields.get(_OBJECT, b"")
     data = data if isinstance(data, bytes) else data.encode()
     # An attached mail is a stream of its own, after the id of its interface.
-    if data[16:20] == _TNEF and level < _MOST_LEVELS:
+    if data[16:20] == TNEF and level < _MOST_LEVELS:
         head = "Content-Type: message/rfc822\n" + _disposition(f"{name or 'mail'}.eml") + "\n\n"
         return head.encode() + _tnef(data[16:], level + 1)
     kind = mimetypes.guess_type(name)[0] or ""

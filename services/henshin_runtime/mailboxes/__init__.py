@@ -2,13 +2,14 @@
 
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
+from datetime import date
 from typing import Protocol
 
 from henshin_contracts.playbook import MAIN_MAILBOX
 from henshin_runtime.bus.connection import Bus
 from henshin_runtime.errors import Misconfigured
 from henshin_runtime.mailboxes.imap import Imap
-from henshin_runtime.mailboxes.mailpit_search import SearchableMailpit
+from henshin_runtime.mailboxes.mailpit import Mailpit
 from henshin_runtime.mailboxes.oauth import Tokens
 from henshin_runtime.mailboxes.server_settings import setting_name, with_own_server
 from henshin_runtime.mailboxes.servers import Server, read_server
@@ -24,6 +25,9 @@ class Folder(Protocol):
 
     async def poll(self, bus: Bus, take: Callable[[bytes], Awaitable[object]]) -> None:
         """Hands each new mail to `take`, oldest first. The cursor moves only past mail that was taken."""
+
+    def past_mail(self, since: date | None) -> AsyncIterator[bytes]:
+        """Gives all that the folder holds, without a cursor. It may leave out what is older than `since`."""
 
     async def wait(self) -> None:
         """Returns when there may be new mail."""
@@ -67,7 +71,7 @@ def _folder(environment: Environment, setting: str, option: str, *, default: str
     if server.scheme.startswith("mailpit"):
         if server.options:
             raise Misconfigured(f"{setting} is not valid: ?{option}= is for IMAP only.")
-        return SearchableMailpit(server)
+        return Mailpit(server)
     if server.options.get("copy", "yes") not in ("yes", "no"):
         raise Misconfigured(f"{setting} is not valid: write ?copy=yes or ?copy=no.")
     return Imap(server, Tokens(Settings.read(environment).data, setting), folder=server.path or default)

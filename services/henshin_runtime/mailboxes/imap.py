@@ -1,7 +1,7 @@
 """A folder on an IMAP server. It is opened read-only: nothing is moved, deleted or marked read."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import suppress
 from datetime import date, datetime, timedelta
 from email.parser import BytesHeaderParser
@@ -22,6 +22,7 @@ from henshin_runtime.mailboxes.servers import Server
 from henshin_runtime.telemetry.logs import log
 
 _BATCH_MAILS = 50
+_PAST_BATCH_MAILS = 200
 _TRIES = 3
 
 Take = Callable[[bytes], Awaitable[object]]
@@ -89,7 +90,7 @@ class Imap:
             if batch is None and not singly:
                 singly = _BATCH_MAILS
                 continue
-            batch = batch or await self._insist(cursors, cursor, uids[0], headers_only)
+            batch = batch or await self._retry_or_report(cursors, cursor, uids[0], headers_only)
             while batch.mails:
                 await take(batch.mails.pop(0))
             await cursors.change(
@@ -103,10 +104,12 @@ class Imap:
         try:
             return await self._session.run(partial(self._fetch, cursor, uids, headers_only))
         except Refused:
-            await self._session.run(partial(self._reopen, cursor=cursor))
+            await self._session.run(partial(self._reopen, validity=cursor.validity))
             return None
 
-    async def _insist(self, cursors: Bucket[Cursor], cursor: Cursor, uid: int, headers_only: bool) -> Batch:
+    async def _retry_or_report(
+        self, cursors: Bucket[Cursor], cursor: Cursor, uid: int, headers_only: bool
+    ) -> Batch:
         """Tries one mail again, and else reports it and notes it for later."""
         for _ in range(_TRIES - 1):
             if batch := await self._batch(cursor, [uid], headers_only):
@@ -146,6 +149,21 @@ class Imap:
         with suppress(Refused):
             return await self._session.run(work)
         return b""
+
+    async def past_mail(self, since: date | None) -> AsyncIterator[bytes]:
+        def list_uids(client: Client) -> tuple[int, list[int]]:
+            return self._open(client)[0], sorted(client.search(["SINCE", since] if since else "ALL"))
+
+        def fetch(uids: list[int], client: Client) -> Batch:
+            self._reopen(client, validity)
+            return fetch_batch(client, uids, None, headers_only=False)
+
+        validity, uids = await self._session.run(list_uids)
+        while uids:
+            batch = await self._session.run(partial(fetch, uids[:_PAST_BATCH_MAILS]))
+            for raw in batch.mails:
+                yield raw
+            del uids[: batch.done]
 
     async def wait(self) -> None:
         if not await self._session.run(partial(self._idle, timings().imap_idle)):
@@ -195,13 +213,13 @@ class Imap:
             return status[b"UIDVALIDITY"], status[b"UIDNEXT"] - 1
         return status[b"UIDVALIDITY"], max(client.search("ALL"), default=0)
 
-    def _reopen(self, client: Client, cursor: Cursor) -> None:
+    def _reopen(self, client: Client, validity: int) -> None:
         """The connection may be a new one, and the folder too."""
-        if self._open(client)[0] != cursor.validity:
+        if self._open(client)[0] != validity:
             raise Refused("mailbox_changed", f"{self.server.address} renumbered the folder during a read.")
 
     def _list(self, cursor: Cursor, last_uid: int, client: Client) -> list[int]:
-        self._reopen(client, cursor)
+        self._reopen(client, cursor.validity)
         # SINCE counts whole days, in the server's zone.
         recent = ["SINCE", (cursor.not_before - timedelta(days=1)).date()] if cursor.not_before else []
         return sorted(client.search(["UID", f"{cursor.uid + 1}:{last_uid}", *recent]))
@@ -211,11 +229,11 @@ class Imap:
         return sorted(client.search("ALL"))
 
     def _fetch(self, cursor: Cursor, uids: list[int], headers_only: bool, client: Client) -> Batch | None:
-        self._reopen(client, cursor)
+        self._reopen(client, cursor.validity)
         batch = fetch_batch(client, uids, cursor.not_before, headers_only=headers_only)
         if batch.missing:
             # Only a mail that somebody has moved or deleted meanwhile may be passed over.
-            self._reopen(client, cursor)
+            self._reopen(client, cursor.validity)
             if client.search(["UID", ",".join(map(str, batch.missing))]):
                 return None
         return batch

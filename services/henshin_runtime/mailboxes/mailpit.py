@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 from typing import Any
 
 import httpx
@@ -11,6 +11,7 @@ from pydantic import AwareDatetime
 from henshin_contracts.message import Message, digest
 from henshin_runtime.bus.connection import Bus
 from henshin_runtime.errors import Refused
+from henshin_runtime.mailboxes.own_id import own_message_id
 from henshin_runtime.mailboxes.servers import Server
 
 # Mailpit stamps a mail before it stores it, so a slow one can appear behind a newer one.
@@ -61,17 +62,30 @@ class Mailpit:
             floor = self._cursor.newest - _OVERLAP
             self._taken = {mail_id: created for mail_id, created in self._taken.items() if created >= floor}
 
-    async def everything(self) -> AsyncIterator[bytes]:
+    async def past_mail(self, since: date | None) -> AsyncIterator[bytes]:
         for mail_id in reversed(await self._arrivals(None)):
             if raw := await self._raw(mail_id):
                 yield raw
 
-    async def find(self, message_id: str) -> bytes | None:
+    async def find(self, message_id: str, recipient: str = "") -> bytes | None:
         bare = message_id.strip("<>")
         found = await self._list("/search", query=f'message-id:"{bare}"')
         # The search matches substrings.
         exact = next((mail for mail in found if mail["MessageID"] == bare), None)
-        return await self._raw(exact["ID"]) if exact else None
+        if exact and (raw := await self._raw(exact["ID"])):
+            return raw
+        return next((raw for raw in await self._latest(recipient) if own_message_id(raw) == message_id), None)
+
+    async def own_mail(self, case: str, mail_id: str, recipient: str) -> list[bytes]:
+        return await self._search(f'message-id:"henshin.{case}."') + await self._latest(recipient)
+
+    async def _latest(self, recipient: str) -> list[bytes]:
+        """The latest mails to the recipient. They stand in for the thread, which Mailpit cannot search."""
+        return await self._search(f'to:"{recipient}"', limit=20) if recipient and '"' not in recipient else []
+
+    async def _search(self, query: str, **options: int) -> list[bytes]:
+        found = await self._list("/search", query=query, **options)
+        return [raw for one in found if (raw := await self._raw(one["ID"]))]
 
     async def _arrivals(self, floor: datetime | None) -> dict[str, datetime]:
         """Pages go newest first. New mail shifts them, which repeats entries but skips none."""

@@ -36,7 +36,7 @@ def grant_file(data: Path, mailbox: str = MAIN_MAILBOX) -> Path:
 class Provider(NamedTuple):
     authorize_url: str
     token_url: str
-    asks: dict[str, str]
+    parameters: dict[str, str]
 
 
 PROVIDERS = {
@@ -113,7 +113,7 @@ class Authorization:
             "code_challenge": challenge.decode().rstrip("="),
             "code_challenge_method": "S256",
         }
-        self.url = f"{provider.authorize_url.format(tenant=tenant)}?{urlencode(query | provider.asks)}"
+        self.url = f"{provider.authorize_url.format(tenant=tenant)}?{urlencode(query | provider.parameters)}"
 
     async def finish(self, redirected_to: str) -> Grant:
         answer = dict(parse_qsl(redirected_to.strip().partition("?")[2].partition("#")[0]))

@@ -8,6 +8,7 @@ from pydantic import ValidationError
 
 from henshin_contracts import WRITE_REPLY, Snapshot
 from henshin_contracts.message import digest
+from henshin_contracts.playbook.values import NAME_PATTERN
 from henshin_runtime.errors import Refused
 from henshin_runtime.i18n import Translator
 from henshin_runtime.playbook.history import Published
@@ -27,7 +28,6 @@ from henshin_runtime.playbook.parts import (
 from henshin_runtime.playbook.store import Playbooks
 from henshin_runtime.playbook.typed_templates import LONGEST_TEMPLATE, MOST_VALUES, forbidden_line
 
-ACTION_NAME = re.compile(r"[a-z][a-z0-9_]{0,59}")
 _PAGE_NAME = re.compile(r"knowledge/\w[\w -]{0,59}\.md")
 _LONGEST = {"description": 1000, "template": LONGEST_TEMPLATE, "knowledge": 100_000} | dict.fromkeys(
     SHARED, 1000
@@ -116,7 +116,7 @@ def _fault(current: Snapshot, before: Parts, changes: Parts, part: str, _: Trans
     elif kind in SHARED:
         if text and part.partition("/")[2] not in playbook.mailbox.languages:
             return _("The mailbox does not have this language.")
-    elif not ACTION_NAME.fullmatch(name) or part not in _parts_for(name, playbook.mailbox.languages):
+    elif not re.fullmatch(NAME_PATTERN, name) or part not in _parts_for(name, playbook.mailbox.languages):
         return _("Write an action's name in lower-case letters, digits and underscores.")
     elif kind in LISTS:
         answers_mail = name in BUILT_IN or (

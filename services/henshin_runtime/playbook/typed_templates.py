@@ -4,6 +4,7 @@ Nothing here repeats, calls or computes, so the work and the mail are bounded by
 The syntax tree is judged before it is compiled, because compiling already works out `9 ** 9 ** 9`.
 """
 
+import re
 from collections.abc import Collection, Iterator
 
 from jinja2 import Environment, TemplateSyntaxError, nodes
@@ -19,6 +20,11 @@ _HARMLESS = (
     *(nodes.Template, nodes.Output, nodes.TemplateData, nodes.If, nodes.CondExpr, nodes.Compare),
     *(nodes.Operand, nodes.And, nodes.Or, nodes.Not, nodes.List, nodes.Dict, nodes.Pair),
 )
+
+
+def literal(text: str) -> str:
+    """Escapes text from mail, so that a template shows it as it is."""
+    return re.sub(r"\{(?=[{%#])", "{{ '{' }}", text)
 
 
 def forbidden_line(source: str, rows: Collection[str], earlier: str = "") -> int | None:

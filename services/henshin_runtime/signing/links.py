@@ -7,7 +7,6 @@ The same arguments always give the same link, which lets an approved digest cove
 import base64
 import hmac
 import json
-import os
 import secrets
 from datetime import UTC, datetime
 from pathlib import Path
@@ -16,6 +15,7 @@ from typing import NamedTuple
 from henshin_contracts.identity import address_key
 from henshin_runtime.errors import Misconfigured
 from henshin_runtime.settings import Settings
+from henshin_runtime.signing.secret_files import write_secret
 
 ACTION_PATH = "/l"
 UNSUBSCRIBE_PATH = "/u"
@@ -39,9 +39,7 @@ class UnsubscribeLink(NamedTuple):
 def create_link_secret(data: Path) -> None:
     path = data / _FOLDER / _CURRENT
     if not path.exists():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as file:
-            file.write(secrets.token_hex(32))
+        write_secret(path, secrets.token_hex(32).encode())
 
 
 def _encoded(data: bytes) -> str:

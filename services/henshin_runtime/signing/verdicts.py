@@ -5,7 +5,6 @@ because a bus user can be tricked into writing past its permissions.
 """
 
 import base64
-import os
 from pathlib import Path
 from typing import TypeVar
 
@@ -17,6 +16,7 @@ from henshin_contracts import Resolved, Reviewed
 from henshin_contracts.message import canonical, digest
 from henshin_runtime.errors import Misconfigured
 from henshin_runtime.signing.links import create_link_secret
+from henshin_runtime.signing.secret_files import write_secret
 
 S = TypeVar("S", Reviewed, Resolved)
 
@@ -34,12 +34,10 @@ def create_keys(data: Path) -> None:
     create_link_secret(data)
     path = data / _SIGNING
     if not path.exists():
-        path.parent.mkdir(parents=True, exist_ok=True)
         pem = Ed25519PrivateKey.generate().private_bytes(
             _PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
         )
-        with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
-            file.write(pem)
+        write_secret(path, pem)
     public = Signer(data).key.public_key().public_bytes(_PEM, serialization.PublicFormat.SubjectPublicKeyInfo)
     (data / _TRUSTED).mkdir(parents=True, exist_ok=True)
     (data / _TRUSTED / f"{digest(public)[:12]}.pem").write_bytes(public)

@@ -2,7 +2,8 @@ from datetime import timedelta
 
 import pytest
 
-from henshin_cli.backup import back_up, restore
+from henshin_cli.backup import back_up
+from henshin_cli.restore import restore
 from henshin_contracts.requests import Erase
 from henshin_runtime.bus.requests import ask
 from tests.support.console import Approver

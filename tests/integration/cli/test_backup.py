@@ -1,6 +1,7 @@
 import pytest
 
-from henshin_cli.backup import back_up, restore
+from henshin_cli.backup import back_up
+from henshin_cli.restore import restore
 from henshin_contracts import Notified
 from henshin_contracts.requests import Erase, ListParked, Retry
 from henshin_executor.send.delivery import Delivery

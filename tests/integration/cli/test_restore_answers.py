@@ -3,7 +3,8 @@ from email.utils import format_datetime
 
 import pytest
 
-from henshin_cli.backup import back_up, restore
+from henshin_cli.backup import back_up
+from henshin_cli.restore import restore
 from henshin_contracts import Reviewed, Settled
 from henshin_contracts.requests import Resolve
 from henshin_executor.dispatch import Dispatcher

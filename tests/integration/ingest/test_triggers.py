@@ -13,7 +13,7 @@ import pytest
 from henshin_cli.local import servers
 from henshin_cli.playbook.folder import read_playbook
 from henshin_contracts import Erased, Playbook, Received, decode
-from henshin_ingest.effects.recording import CLICKS_KEPT
+from henshin_ingest.effects.recorder import CLICKS_KEPT
 from henshin_ingest.triggers.schedules import Schedules
 from henshin_runtime.settings import Settings
 from henshin_runtime.signing.links import Links

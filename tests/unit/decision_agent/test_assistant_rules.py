@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from henshin_approval.slack.chat_posts import own_words, post_of
 from henshin_contracts.chat import Export, ExportFilter, Offer, Preparation, Prose, ToolStarted
-from henshin_decision_agent.assistant.supervisor import recollection
+from henshin_decision_agent.assistant.supervisor import earlier_conversation
 from henshin_decision_agent.assistant.tools.analysis import invented
 from henshin_decision_agent.assistant.tools.calculator import evaluate, written
 from henshin_decision_agent.assistant.tools.mail import cut
@@ -74,7 +74,7 @@ def test_the_figures_sent_back_to_the_analyst_hold_no_part_of_an_identifier():
 def test_a_thread_s_memory_leaves_identifiers_whole_for_the_mask():
     def remembered(*parts):
         turn = ChatTurn(at=datetime.now(UTC), by="cli:ana", text="Go", parts=parts)
-        return Mask().hide(recollection([turn]))
+        return Mask().hide(earlier_conversation([turn]))
 
     nested = {"request": {"wishes": "Call 090\u30001234\u30005678"}}
     assert "Call [PHONE_1]" in remembered(ToolStarted(call=1, tool="plan", arguments=nested))

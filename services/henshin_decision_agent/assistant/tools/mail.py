@@ -81,7 +81,7 @@ def _whole(deps: AssistantContext, case: Case) -> dict[str, Any]:
     return whole
 
 
-async def _listing(deps: AssistantContext, **wanted: Any) -> dict[str, Any]:
+async def _list_matching(deps: AssistantContext, **wanted: Any) -> dict[str, Any]:
     total, ids = await deps.view.read(lambda db: mail_index.matching(db, LISTED, deps.mailboxes, **wanted))
     cases = [case for one in ids if (case := await deps.view.load(one))]
     for case in cases:
@@ -95,14 +95,14 @@ def add_to(toolbox: Toolbox) -> None:
         context: RunContext[AssistantContext], state: State | None = None, action: str | None = None
     ) -> dict[str, Any]:
         """Count the cases (a mail and its reply) in a state or with an action, and list the newest."""
-        return await _listing(context.deps, state=state, action=action)
+        return await _list_matching(context.deps, state=state, action=action)
 
     @toolbox.tool
     async def search_cases(
         context: RunContext[AssistantContext], words: str, state: State | None = None
     ) -> dict[str, Any]:
         """Find cases whose sender, subject or text has all these words. Give few, in the mail's language."""
-        return await _listing(context.deps, words=words, state=state)
+        return await _list_matching(context.deps, words=words, state=state)
 
     @toolbox.tool
     async def read_case(context: RunContext[AssistantContext], case: str) -> dict[str, Any]:

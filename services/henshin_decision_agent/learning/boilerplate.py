@@ -19,7 +19,7 @@ _FITS_ANY_MAIL = re.compile(
 _SIGNED = re.compile(r"([^,]+), .*")
 
 
-class Frame(NamedTuple):
+class Boilerplate(NamedTuple):
     salutation: str
     opening: str
     closing: str
@@ -27,7 +27,7 @@ class Frame(NamedTuple):
     """None stands for the team's name."""
 
 
-def usual_frame(pairs: Sequence[Pair], team: str) -> Frame:
+def usual_boilerplate(pairs: Sequence[Pair], team: str) -> Boilerplate:
     """Of pairs in one language. It has no colleague's name, and no line that only some customers got."""
     newest = {customer_of(pair): pair for pair in sorted(pairs, key=lambda pair: pair.at)}
     replies = [read_reply(pair) for pair in sorted(newest.values(), key=lambda pair: pair.at)[-_RECENT:]]
@@ -41,7 +41,7 @@ def usual_frame(pairs: Sequence[Pair], team: str) -> Frame:
         one for own in said for one in own[:3] if OPENING.match(plain(one)) and _FITS_ANY_MAIL.search(one)
     )
     closings = (one for own in said for one in own[-2:] if CLOSING.match(plain(one)))
-    return Frame(
+    return Boilerplate(
         max(salutations, key=salutations.__getitem__, default="Hello"),
         _commonest(openings, len(replies)),
         _commonest(closings, len(replies)),

@@ -4,14 +4,14 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from statistics import mean, median_high
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
-from henshin_decision_agent.learning.grouping import Grouping, Nearest
-from henshin_decision_agent.learning.pairs import ENOUGH_CUSTOMERS
+from henshin_decision_agent.learning.pairs import ENOUGH_CUSTOMERS, HeldBack
 from henshin_decision_agent.learning.replies import Reply, Sentence
+from henshin_decision_agent.learning.reply_groups import ReplyGroups
+from henshin_decision_agent.learning.vectors import Nearest
 from henshin_decision_agent.learning.words import UNSPACED, facts, figures
 
-HeldBack = Literal["needs_source", "just_changed"]
 Facts = frozenset[str]
 Point = dict[int, Sentence]
 """One thing that the replies say: by a reply's position, the sentence in which it says so."""
@@ -29,12 +29,14 @@ class Wording(NamedTuple):
     """Figures that it once had."""
 
 
-def common_wording(group: Sequence[int], replies: Sequence[Reply], grouping: Grouping) -> Wording | None:
+def common_wording(
+    group: Sequence[int], replies: Sequence[Reply], reply_groups: ReplyGroups
+) -> Wording | None:
     """None where the replies share no sentence."""
     # Each customer counts once, so that a line which one of them always gets is still one customer's.
     members = sorted({replies[member].customer: member for member in group}.values())
-    points = _points(members, replies, grouping)
-    own = [point for point in points if not _is_filler(point, grouping)]
+    points = _points(members, replies, reply_groups)
+    own = [point for point in points if not _is_filler(point, reply_groups)]
     if not own:
         return None
     # Colleagues may each have a wording of their own, and mixing them would say things twice.
@@ -49,10 +51,10 @@ def common_wording(group: Sequence[int], replies: Sequence[Reply], grouping: Gro
         and (
             _is_usual(point, members, replacing=replacing)
             if point in own
-            else _belongs(point, members, replies, grouping)
+            else _belongs(point, members, replies, reply_groups)
         )
     ]
-    if not _is_the_answer([point for point in kept if point in own], members, grouping):
+    if not _is_the_answer([point for point in kept if point in own], members, reply_groups):
         return None
     text, reasons, outdated = "", set[HeldBack](), set[str]()
     for point in sorted(kept, key=lambda point: _place(point, replies)):
@@ -73,7 +75,7 @@ def common_wording(group: Sequence[int], replies: Sequence[Reply], grouping: Gro
     return Wording(text.strip(), max(reasons, default=None), frozenset(outdated - set(latest)))
 
 
-def _points(members: Sequence[int], replies: Sequence[Reply], grouping: Grouping) -> list[Point]:
+def _points(members: Sequence[int], replies: Sequence[Reply], reply_groups: ReplyGroups) -> list[Point]:
     uses: dict[str, Point] = {}
     for member in members:
         seen: Counter[str] = Counter()
@@ -84,7 +86,7 @@ def _points(members: Sequence[int], replies: Sequence[Reply], grouping: Grouping
                 uses.setdefault(sentence.key + "\n" * (seen[sentence.key] - 1), {})[member] = sentence
     nearest, points = Nearest(), list[Point]()
     for key, used in sorted(uses.items(), key=lambda item: -len(item[1])):
-        vector = grouping.vector([key.rstrip("\n")])
+        vector = reply_groups.vector([key.rstrip("\n")])
         # Two sentences of one reply are two points, however alike.
         alike = (points[number] for _, number in nearest.to(vector, _SAME_POINT))
         if same := next((point for point in alike if point.keys().isdisjoint(used)), None):
@@ -95,8 +97,8 @@ def _points(members: Sequence[int], replies: Sequence[Reply], grouping: Grouping
     return [dict(sorted(point.items())) for point in points if len(point) > 1]
 
 
-def _is_filler(point: Point, grouping: Grouping) -> bool:
-    return 2 * sum(use.key in grouping.filler for use in point.values()) > len(point)
+def _is_filler(point: Point, reply_groups: ReplyGroups) -> bool:
+    return 2 * sum(use.key in reply_groups.filler for use in point.values()) > len(point)
 
 
 def _weight(point: Point, members: Sequence[int]) -> tuple[int, int, int]:
@@ -130,22 +132,24 @@ def _is_usual(point: Point, members: Sequence[int], *, replacing: bool) -> bool:
     return sum(said) >= ENOUGH_CUSTOMERS and (added or mean(said) >= 0.6)
 
 
-def _belongs(point: Point, members: Sequence[int], replies: Sequence[Reply], grouping: Grouping) -> bool:
+def _belongs(
+    point: Point, members: Sequence[int], replies: Sequence[Reply], reply_groups: ReplyGroups
+) -> bool:
     """Whether a sentence that many answers have is part of this one, and not a colleague's habit."""
-    users = {user for use in point.values() for user in grouping.users[use.key]}
+    users = {user for use in point.values() for user in reply_groups.users[use.key]}
     elsewhere = len(users) / len(replies)
     return len(point) >= max(0.85 * len(members), 5) and elsewhere ** len(point) < 1e-4 and elsewhere < 0.5
 
 
-def _is_the_answer(points: Sequence[Point], members: Sequence[int], grouping: Grouping) -> bool:
+def _is_the_answer(points: Sequence[Point], members: Sequence[int], reply_groups: ReplyGroups) -> bool:
     """Whether these are what the replies are about, and not a remark that one-off answers share."""
     shares = [
         sum(len(point[member].key) for point in points if member in point)
-        / max(sum(map(len, grouping.substance(member))), 1)
+        / max(sum(map(len, reply_groups.substance(member))), 1)
         for member in members[-max(5, len(members) // 10) :]
     ]
     keys = ({use.key for use in point.values()} for point in points)
-    borrowed = all(sum(len(grouping.users[key]) for key in own) >= 1.5 * len(members) for own in keys)
+    borrowed = all(sum(len(reply_groups.users[key]) for key in own) >= 1.5 * len(members) for own in keys)
     return median_high(shares) >= (0.9 if borrowed and len(members) < 6 else 0.5)
 
 

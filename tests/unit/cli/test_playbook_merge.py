@@ -3,7 +3,7 @@ import tomllib
 from hypothesis import given
 from hypothesis import strategies as st
 
-from henshin_cli.playbook.merging import merged_lines, merged_toml
+from henshin_cli.playbook.merge import merged_lines, merged_toml
 
 TEXTS = st.lists(st.sampled_from("abcde")).map(lambda lines: "".join(f"{line}\n" for line in lines))
 BASE = '[actions.a]\ndescription = "A"\n\n# About b.\n[actions.b]\ndescription = "B"\n'

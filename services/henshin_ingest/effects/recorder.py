@@ -18,7 +18,7 @@ from henshin_runtime.telemetry.tracing import event_envelope, span
 CLICKS_KEPT = 5
 
 
-class Effects:
+class EffectRecorder:
     def __init__(self, bus: Bus) -> None:
         self._journal = bus.journal
         self._suppressions = Suppressions(bus)

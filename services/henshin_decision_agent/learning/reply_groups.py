@@ -3,50 +3,16 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from heapq import nlargest
-from math import comb, log, sqrt
+from math import comb
 
 from henshin_decision_agent.learning.replies import Reply
 from henshin_decision_agent.learning.stock_phrases import promises_a_reply
 from henshin_decision_agent.learning.topics import Topic, Topics, terms
+from henshin_decision_agent.learning.vectors import Nearest, Vector, rarities, unit
 from henshin_decision_agent.learning.words import grams
-
-Vector = dict[str, float]
 
 _SAME_TEXT = 0.5
 _RELATED_TEXT = 0.3
-_INDEXED_FEATURES = 24
-_MOST_POSTINGS = 50
-_MOST_CANDIDATES = 6
-
-
-def unit(weights: Mapping[str, float]) -> Vector:
-    length = sqrt(sum(weight * weight for weight in weights.values())) or 1
-    return {feature: weight / length for feature, weight in weights.items()}
-
-
-def cosine(first: Vector, second: Vector) -> float:
-    return sum(first[feature] * second[feature] for feature in first.keys() & second.keys())
-
-
-class Nearest:
-    """Finds the vectors most like a new one, in a time that does not grow with their number."""
-
-    def __init__(self) -> None:
-        self._vectors: list[Vector] = []
-        self._postings: dict[str, list[int]] = defaultdict(list)
-
-    def add(self, vector: Vector) -> None:
-        for feature in nlargest(_INDEXED_FEATURES, sorted(vector), key=vector.__getitem__):
-            if len(self._postings[feature]) < _MOST_POSTINGS:
-                self._postings[feature].append(len(self._vectors))
-        self._vectors.append(vector)
-
-    def to(self, vector: Vector, least: float) -> list[tuple[float, int]]:
-        """The likeness and position of each, the best first."""
-        hits = Counter(number for feature in sorted(vector) for number in self._postings.get(feature, ()))
-        scored = ((cosine(vector, self._vectors[n]), n) for n, _ in hits.most_common(_MOST_CANDIDATES))
-        return sorted((one for one in scored if one[0] >= least), key=lambda one: -one[0])
 
 
 @dataclass
@@ -55,7 +21,7 @@ class _Group:
     topic: Topic | None = None
 
 
-class Grouping:
+class ReplyGroups:
     def __init__(self, replies: Sequence[Reply], topics: Topics) -> None:
         """`replies` are oldest first."""
         self._replies = replies
@@ -66,7 +32,7 @@ class Grouping:
             for key in dict.fromkeys(one.key for one in reply.sentences if not one.courtesy):
                 self.users[key].append(number)
         self._grams = {key: grams(key.split()) for key in self.users}
-        self._rarity = _rarities(self._grams.values())
+        self._rarity = rarities(self._grams.values())
         self.filler = self._filler()
         """The keys of sentences that are said under every topic."""
         self._shared = self._shared_sentences()
@@ -152,7 +118,7 @@ class Grouping:
             Counter(term for member in group.members[:20] for term in set(terms(self._text(member))))
             for group in groups
         ]
-        rarity = _rarities(counted)
+        rarity = rarities(counted)
         nearest, kept = Nearest(), list[_Group]()
         for group, counts in zip(groups, counted, strict=True):
             vector = unit({term: count * rarity[term] for term, count in counts.items()})
@@ -187,9 +153,3 @@ class Grouping:
             return False
         apart = max(first.members) < min(second.members) or max(second.members) < min(first.members)
         return apart and self._same_questions(first, second, 0)
-
-
-def _rarities(documents: Iterable[Iterable[str]]) -> dict[str, float]:
-    listed = list(documents)
-    counts = Counter(feature for document in listed for feature in document)
-    return {feature: log(1 + (len(listed) + 10) / (count + 2)) for feature, count in counts.items()}

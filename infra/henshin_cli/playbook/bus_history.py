@@ -10,7 +10,7 @@ from henshin_runtime.playbook.history import Published
 from henshin_runtime.playbook.store import Playbooks
 from henshin_runtime.settings import Settings
 
-_PATIENCE = 3
+_TIMEOUT = 3
 
 
 async def history_if_reachable(environment: Mapping[str, str]) -> Published | None:
@@ -20,7 +20,7 @@ async def history_if_reachable(environment: Mapping[str, str]) -> Published | No
         return None
     bus = Bus(settings, "cli")
     try:
-        await asyncio.wait_for(bus.connect(), _PATIENCE)
+        await asyncio.wait_for(bus.connect(), _TIMEOUT)
         return await Playbooks(bus).published()
     except Refused:
         return Published()
@@ -30,7 +30,7 @@ async def history_if_reachable(environment: Mapping[str, str]) -> Published | No
         await bus.close()
 
 
-def left_behind(current: str) -> str:
+def unchanged_folder_notice(current: str) -> str:
     """For a folder that has not changed, while the bus has."""
     return (
         f"The folder has not changed, so it publishes nothing. The current playbook is {current[:12]}, "
