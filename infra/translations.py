@@ -139,7 +139,7 @@ def extract() -> set[Key]:
 
 
 def stored_reasons() -> set[Key]:
-    """Those in any catalogue. They stay when the code rewords them, because journals still hold them."""
+    """The reasons in any catalogue. They stay when the code rewords them: journals still hold them."""
     found = (message for path in FOLDER.glob("*.po") for message in read_catalogue(path))
     return {Key(str(message.id), CONTEXT) for message in found if message.context == CONTEXT}
 

@@ -89,7 +89,7 @@ class Case:
 
     @property
     def mail(self) -> Mail | None:
-        """Its `reply_to` is the address that a person set, if one did."""
+        """The mail that started the case. Its `reply_to` is the address that a person set, if one did."""
         received, prepared = self.latest(Received), self.latest(Prepared)
         if received is None or not isinstance(received.trigger, Mail):
             return None
@@ -115,7 +115,7 @@ class Case:
 
     @property
     def approved_by(self) -> str:
-        """Of the latest round. Empty unless it was approved."""
+        """Who approved the latest round. Empty unless it was approved."""
         prepared, reviewed = self.latest(Prepared), self.latest(Reviewed)
         approved = (
             prepared and reviewed and (reviewed.round, reviewed.verdict) == (prepared.round, "approved")
@@ -143,7 +143,7 @@ class Case:
         return None
 
     def summary(self) -> CaseSummary:
-        """From this case's events alone. Approval adds what other cases say of owner and conversation."""
+        """Sums up this case's events. Approval adds what other cases say of owner and conversation."""
         return self._summary
 
     @cached_property

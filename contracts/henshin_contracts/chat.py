@@ -1,4 +1,4 @@
-"""Talking to the assistant. A person's words go to approval, which consults the decision-agent."""
+"""Messages to and from the assistant. A person's words go to approval, which consults the decision-agent."""
 
 from typing import Annotated, Literal, Self
 
@@ -8,7 +8,7 @@ from henshin_contracts.exports import ExportFilter
 from henshin_contracts.message import CaseId, Message, Scalar, digest
 from henshin_contracts.requests import Proposal, Request, UserName
 
-# They may become the note of a `revise` verdict, which is no longer.
+# A person's words may become the note of a `revise` verdict, which has the same limit.
 LONGEST_WORDS = 4000
 # The words go to the drafter whole, so with two cases one customer's reply would learn of the other.
 MOST_REOPENED = 1
@@ -67,7 +67,7 @@ class Offer(Message):
 
     @staticmethod
     def id_for(nonce: str, prepares: Preparation | None) -> str:
-        """A click carries only the id, so the id fixes what the click prepares."""
+        """Makes an offer's id. A click carries only the id, so the id fixes what the click prepares."""
         return nonce[:12] + (digest("offer", prepares.model_dump_json())[:32] if prepares else "")
 
     @model_validator(mode="after")

@@ -1,4 +1,4 @@
-"""Cases as a spreadsheet."""
+"""The request that exports cases as a spreadsheet, and its filter."""
 
 from typing import Annotated, Literal, Self
 

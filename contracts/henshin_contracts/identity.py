@@ -22,7 +22,10 @@ def member_id(parent: str, round: int, address: str) -> str:
 
 
 def idempotency_key(case: str, round: int, trace_id: str) -> str:
-    """A sender can compute a case id but not its trace id, so cannot forge a bounce of our reply."""
+    """The key of one round's mail.
+
+    A sender can compute a case id but not its trace id, so cannot forge a bounce of our reply.
+    """
     return f"{case}.{digest(case, str(round), trace_id)[:16]}"
 
 

@@ -1,4 +1,4 @@
-"""What every message has in common: it is frozen, and it has one canonical form to digest and sign."""
+"""The base of every message, which is frozen, and the canonical form that is digested and signed."""
 
 import hashlib
 import json
@@ -17,7 +17,10 @@ class Message(BaseModel):
 
 
 def canonical(message: Message, *, without: frozenset[str] = frozenset()) -> bytes:
-    """Fields at their default are left out, so adding an optional field changes no stored digest."""
+    """The bytes to digest or sign.
+
+    Fields at their default are left out, so adding an optional field changes no stored digest.
+    """
     fields = message.model_dump(mode="json", exclude_defaults=True, exclude=set(without))
     named = [type(message).__name__, fields]
     return json.dumps(named, sort_keys=True, separators=(",", ":"), ensure_ascii=False).encode()

@@ -1,4 +1,4 @@
-"""How a reply's text ends in a quotation of the mail that it answers.
+"""Splits a reply's text from the quotation that it ends in.
 
 A command has no field for this, since an older service would drop it and then find the digest wrong.
 """

@@ -54,7 +54,7 @@ def event_subject(prefix: str, event: str, case: str = "*", slot: str | int = "*
 
 
 def request_subject(prefix: str, service: str, request: str) -> str:
-    """Three tokens, so the journal, which takes four, never stores a request."""
+    """A request's subject. It has three tokens, so the journal, which takes four, never stores it."""
     return f"{prefix}.{service}.{request}"
 
 

@@ -1,4 +1,4 @@
-"""A backup: every message that Henshin keeps on the bus, as gzipped JSON lines.
+"""Writes and reads a backup: every message that Henshin keeps on the bus, as gzipped JSON lines.
 
 It holds no server's own format, so it moves between versions of nats-server, and to a cluster.
 """

@@ -8,7 +8,7 @@ from henshin_runtime.errors import Refused
 
 
 def report_failures(causes: Mapping[str, int], decided: int) -> None:
-    """Raises `Refused` where there are failures and the decider decided nothing."""
+    """Prints the model's failures by cause. Raises `Refused` where nothing else was decided."""
     if not causes:
         return
     total = sum(causes.values())

@@ -32,12 +32,12 @@ def mails_in(path: Path) -> Iterator[tuple[str, bytes | str]]:
 
 
 def _named_mbox(file: Path) -> bool:
-    """Apple Mail exports `Name.mbox/mbox`."""
+    """Whether the name is an mbox's. Apple Mail exports `Name.mbox/mbox`."""
     return file.suffix.lower() == ".mbox" or file.name == "mbox"
 
 
 def _holds_mail(file: Path) -> bool:
-    """macOS leaves a `._` twin beside a copied file."""
+    """Whether it is a mail file, and not the `._` twin that macOS leaves beside a copy."""
     named = file.suffix.lower() == ".eml" or _named_mbox(file)
     return named and not file.name.startswith("._") and file.is_file()
 
@@ -77,10 +77,10 @@ def _split_mbox(lines: Iterable[str]) -> Iterator[bytes]:
 
 
 def _starts_a_mail(line: str, following: str) -> bool:
-    """Not every program escapes a sentence that begins with "From"."""
+    """Whether the line separates two mails. Not every program escapes a sentence that begins "From"."""
     return bool(_FROM_LINE.match(line) and (_HEADER.match(following) or _DATED.match(line[:1000])))
 
 
 def _joined(lines: list[str]) -> bytes:
-    """The empty line at the end belongs to the mbox."""
+    """Joins a mail's lines, without the empty one at the end, which belongs to the mbox."""
     return "".join(lines if lines[-1].strip("\r\n") else lines[:-1]).encode(_BYTES)

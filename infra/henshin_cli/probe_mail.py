@@ -22,7 +22,10 @@ async def _nothing_holds() -> None:
 
 
 async def send_test_mail(mailbox: Mailbox, smtp: Smtp, inbox: Folder | None) -> str:
-    """Henshin takes it for automatic mail of its own, and never answers it. Raises `Refused`."""
+    """Sends the mail and waits for it in the inbox. Raises `Refused`.
+
+    Henshin takes it for automatic mail of its own, and never answers it.
+    """
     now, key = utc_now(), f"{secrets.token_hex(10)}.{secrets.token_hex(8)}"
     command = Command(
         action="test",

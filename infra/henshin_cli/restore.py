@@ -72,7 +72,7 @@ async def restore(bus: Bus, path: Path, replicas: int | None) -> int:
 
 
 class _Unsent:
-    """Approved mail that had not gone out at the backup, and so may have gone out since."""
+    """Collects approved mail that had not gone out at the backup, and so may have gone out since."""
 
     def __init__(self) -> None:
         self.due: dict[str, tuple[int, int]] = {}
@@ -114,7 +114,7 @@ class _Unsent:
 
 
 class _ParkedSequences:
-    """A parked message is known by its sequence, and a restore closes the gaps that erasure left."""
+    """Updates the sequences of parked messages, since a restore closes the gaps that erasure left."""
 
     def __init__(self, bus: Bus) -> None:
         self._journal = bus.journal

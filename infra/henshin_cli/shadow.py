@@ -1,4 +1,4 @@
-"""`henshin replay --decide`: reads the past, lets go of the bus, then decides and reports."""
+"""Runs `henshin replay --decide`: reads past cases, disconnects from the bus, then decides and reports."""
 
 import asyncio
 import os

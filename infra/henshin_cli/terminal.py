@@ -50,7 +50,7 @@ def user() -> str:
 
 
 def without_controls(text: str) -> str:
-    """Mail text cannot move the cursor or reorder what the terminal shows."""
+    """Replaces control characters, so that mail cannot move the cursor or reorder the terminal's text."""
     return _CONTROLS.sub("\ufffd", text)
 
 
@@ -65,7 +65,7 @@ def print_json(value: object) -> None:
 def print_table(
     columns: Sequence[str], rows: Iterable[Sequence[object]], *, wrap: Sequence[str] = ()
 ) -> None:
-    """Only the columns in `wrap` give way in a narrow terminal."""
+    """Prints a table. Only the columns in `wrap` give way in a narrow terminal."""
     from rich.console import Console
     from rich.table import Table
     from rich.text import Text

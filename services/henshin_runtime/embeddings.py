@@ -55,7 +55,7 @@ def _loaded(name: str) -> Embedder:
 
 
 def _downloaded(name: str) -> Path:
-    """A model that is on this machine is used as it is, so a start needs no network."""
+    """Finds a model on this machine, or else downloads it, so that a later start needs no network."""
     from huggingface_hub import snapshot_download, try_to_load_from_cache
 
     try:

@@ -111,7 +111,7 @@ class Playbook(Section):
         return {one: name for name, box in self.all_mailboxes.items() for one in (box.address, *box.aliases)}
 
     def at(self, name: str) -> "Playbook":
-        """As it applies to one mailbox's mail: with that mailbox's address, hours, cap and menu.
+        """The playbook for one mailbox's mail: with that mailbox's address, hours, cap and menu.
 
         Ask the whole playbook, and not the result, about mailboxes.
         """
@@ -132,7 +132,7 @@ class Playbook(Section):
         return self.model_copy(update=changes) if changes else self
 
     def mailboxes_of(self, by: str) -> tuple[str, ...] | None:
-        """Those that an approver sees, or None for all. `by` is a name, or has the form of a verdict's."""
+        """The mailboxes that an approver sees, or None for all. `by` is a name, or a verdict's `by`."""
         where, _, name = by.rpartition(":")
         approver = self.approvers.get(name) if where in ("", "console", "slack") else None
         if approver is None:
@@ -152,7 +152,7 @@ class Playbook(Section):
         return language if language in self.mailbox.languages else self.mailbox.languages[0]
 
     def languages_of(self, action: str) -> tuple[str, ...]:
-        """Those that it has templates in. Mail in another of the mailbox's goes to a person."""
+        """The languages that an action has templates in. Mail in another goes to a person."""
         return self.actions[action].languages or self.mailbox.languages
 
     @model_validator(mode="after")

@@ -11,7 +11,7 @@ from henshin_contracts.playbook.values import Name, Section, Zone
 
 
 def _by_path(table: object) -> object:
-    """TOML reads `when.record.status` as nested tables. One value is short for a list of one."""
+    """Flattens TOML's nested tables to dotted paths. One value is short for a list of one."""
     if not isinstance(table, dict):
         return table
     flat: dict[str, object] = {}

@@ -1,4 +1,4 @@
-"""What the sections of playbook.toml are made of."""
+"""The value types of playbook.toml, and the base of its sections."""
 
 import re
 import unicodedata

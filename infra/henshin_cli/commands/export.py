@@ -1,4 +1,4 @@
-"""Cases as a spreadsheet."""
+"""The command that saves cases as a spreadsheet."""
 
 from functools import partial
 from pathlib import Path
@@ -46,7 +46,7 @@ def export(
 
 
 def command_for(wanted: "ExportFilter") -> str:
-    """A filter's values hold nothing that a shell would read."""
+    """The `henshin export` line for a filter, whose values hold nothing that a shell would read."""
     given = wanted.model_dump(exclude_none=True, exclude={"format"})
     options = (f"--{name.replace('_', '-')} {value}" for name, value in given.items())
     return " ".join(["henshin export", wanted.file_name, *options])

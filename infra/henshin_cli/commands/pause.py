@@ -1,4 +1,4 @@
-"""The stop switch. It needs only the bus, so it works while any service is down."""
+"""Commands that pause and resume sending. They need only the bus, so they work while a service is down."""
 
 import typer
 

@@ -48,7 +48,10 @@ class Exchange:
 
 
 def pair_up(messages: Sequence[Message], team: Team) -> list[Exchange]:
-    """Oldest first. Mail that the team began, forwarded or sent among themselves is left out."""
+    """Pairs mail with its replies, oldest first.
+
+    Mail that the team began, forwarded or sent among themselves is left out.
+    """
     threads = _Threads()
     ordered = sorted(messages, key=lambda message: message.at)
     ours = [one for one in ordered if one.sender in team.addresses and not team.addresses.issuperset(one.to)]
@@ -116,7 +119,7 @@ class _Threads:
         return [one for one in recent if message.at - one.mail.at <= _SAME_SUBJECT_WITHIN]
 
     def _guess(self, reply: Message, customer: str) -> Exchange | None:
-        """Without headers to go by: the mail that it quotes, the last of its subject, or one that waits."""
+        """Finds a reply's question without headers: by its quotation, its subject, or the one that waits."""
         before, quoted, topic = self._before(reply, customer), _letters(reply.quoted), _topic(reply.subject)
         for exchange in before if quoted else ():
             if (start := _letters(exchange.mail.text[:300])) and start in quoted:
@@ -128,7 +131,7 @@ class _Threads:
         return waiting[0] if len(waiting) == 1 and not quoted else None
 
     def _from_quote(self, reply: Message, customer: str) -> Exchange | None:
-        """Teams archive or delete what they have answered, and then only the quotation is left."""
+        """Rebuilds a question from the reply's quotation, since teams delete what they have answered."""
         if not reply.quoted:
             return None
         mail = Message(

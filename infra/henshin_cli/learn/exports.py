@@ -37,5 +37,5 @@ def _holds_mail(file: Path, folder: Path) -> bool:
         with file.open("rb") as handle:
             return handle.read(5) == b"From "
     except OSError:
-        # The reader names the cause.
+        # `mails_in` will say why it cannot be read.
         return True

@@ -77,7 +77,7 @@ def _labels(
 
 
 def _is_only_thanked(exchange: Exchange) -> bool:
-    """ "Thanks, that worked", and "You're welcome"."""
+    """Whether the mail only says thanks, and no reply to it promises more."""
     thanks = (
         exchange.earlier and _THANKS.search(exchange.question) and not re.search("[?？]", exchange.question)
     )

@@ -44,7 +44,7 @@ class Message:
 
 
 def read_message(raw: bytes, undated: datetime) -> Message | None:
-    """None for automatic mail, drafts, spam and what cannot be read."""
+    """Reads one mail. None for automatic mail, drafts, spam and what cannot be read."""
     raw = without_preamble(raw)
     headers = Headers(raw)
     labels = {label.strip().lower() for label in header_text(headers["x-gmail-labels"]).split(",")}

@@ -24,7 +24,7 @@ _JAPANESE_ADDRESS = "{{ sender.name ~ ' 様' if sender.name else 'お客様' }}"
 
 
 def playbook_files(lessons: Lessons, team: Team, name: str) -> dict[str, str]:
-    """By path."""
+    """The text of each file of the learned playbook, by path."""
     written = Counter(pair.language for pair in lessons.pairs)
     templated = {language for answer in lessons.actions for language in answer.texts}
     # A language that the team answers in is listed even without templates, so its mail gets no other's.
@@ -62,12 +62,12 @@ def playbook_files(lessons: Lessons, team: Team, name: str) -> dict[str, str]:
 
 
 def _toml(value: str | Sequence[str]) -> str:
-    """JSON's strings and lists are TOML's too, but for one control character."""
+    """Writes a TOML value. JSON's strings and lists are TOML's too, but for one control character."""
     return json.dumps(value, ensure_ascii=False).replace("\x7f", "")
 
 
 def _timezone(lessons: Lessons) -> str:
-    """A mail gives only its offset, which names a zone only where clocks never change."""
+    """Guesses the team's zone. A mail's offset names one only where clocks never change."""
     offsets = Counter(pair.at.utcoffset() for pair in lessons.pairs)
     return "Asia/Tokyo" if offsets.most_common(1)[0][0] == timedelta(hours=9) else "UTC"
 

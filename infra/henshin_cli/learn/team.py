@@ -27,7 +27,10 @@ class Team(NamedTuple):
 
 
 def find_team(messages: Sequence[Message], address: str = "", own: Mapping[str, str] = {}) -> Team:
-    """The mailbox is the address that most people write to, unless it is given. `own` has further ones."""
+    """Finds the team's addresses.
+
+    The mailbox is the address that most people write to, unless it is given. `own` has further ones.
+    """
     heard_from: dict[str, set[str]] = defaultdict(set)
     opened_by: dict[str, set[str]] = defaultdict(set)
     wrote_to: dict[str, set[str]] = defaultdict(set)

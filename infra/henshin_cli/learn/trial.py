@@ -32,7 +32,10 @@ class Trial:
 def run_trial(
     exchanges: Sequence[Exchange], whole: Lessons, team: Team, embedder: Embedder | None
 ) -> Trial | None:
-    """None where the history is too short. `whole` says what the team really did."""
+    """Counts right and wrong answers to the newest mail. None where the history is too short.
+
+    `whole` says what the team really did.
+    """
     count = min(int(len(whole.labels) * _KEPT_APART), _MOST_MAILS)
     if count < _FEWEST_MAILS or not whole.actions:
         return None

@@ -1,4 +1,4 @@
-"""The local nats-server of `henshin up`. For a real mailbox it has a password and syncs each write."""
+"""Starts the nats-server of `henshin up`. For a real mailbox it has a password and syncs each write."""
 
 import json
 import secrets
@@ -27,7 +27,10 @@ def store_syncs(data: Path) -> bool:
 
 
 def start(data: Path, port: int, *, real: bool) -> tuple[servers.Process, str]:
-    """Also gives its URL. A store from before passwords gets none, since programs may rely on that."""
+    """Starts nats-server, and gives it with its URL.
+
+    A store from before passwords gets none, since programs may rely on that.
+    """
     store, password_file = data / "nats", data / BUS_PASSWORD
     data.mkdir(mode=0o700, parents=True, exist_ok=True)
     if not store.exists():
@@ -56,7 +59,7 @@ def _write_privately(path: Path, text: str) -> None:
 
 
 def _run(*command: str | Path) -> str:
-    """Its output, which is empty where this system lacks the program."""
+    """Runs a program and gives its output, which is empty where this system lacks the program."""
     try:
         return subprocess.run(command, capture_output=True, text=True).stdout.strip()
     except FileNotFoundError:

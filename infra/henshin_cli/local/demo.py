@@ -1,4 +1,4 @@
-"""The demo: a throwaway stack, sample mail, and a check that all of it works."""
+"""Runs the demo: a throwaway stack, sample mail, and a check that all of it works."""
 
 import asyncio
 import email
@@ -63,7 +63,7 @@ async def _until(what: str, probe: Callable[[], Awaitable[T | None]]) -> T:
 
 
 async def _write_history(bus: Bus) -> int:
-    """A conversation with a colleague's reply, an owner and a note. Returns how many cases it has."""
+    """Submits a conversation with a colleague's reply, an owner and a note, and counts its cases."""
     cases = set()
     for sample, hours_ago in zip(sorted((SAMPLE / "history").glob("*.eml")), (26, 23, 0), strict=True):
         date = f"Date: {format_datetime(utc_now() - timedelta(hours=hours_ago))}\n"

@@ -38,7 +38,10 @@ def free_port(count: int = 1) -> int:
 
 
 def _reserve(port: int) -> bool:
-    """On Linux a bound socket that does not listen keeps others off a port, yet lets a server take it."""
+    """Reserves a port.
+
+    On Linux a bound socket that does not listen keeps others off a port, yet lets a server take it.
+    """
     holder = socket.socket()
     try:
         holder.bind((HOST, port))
@@ -75,7 +78,7 @@ class Process:
         self.start()
 
     def start(self) -> None:
-        """Output goes to the log file or, without one, to our own standard error."""
+        """Starts the child, with its output in the log file or else on our own standard error."""
         if self.log:
             self.log.parent.mkdir(parents=True, exist_ok=True)
         with self.log.open("ab") if self.log else nullcontext(sys.stderr) as log:
@@ -139,7 +142,10 @@ def mailpit(data: Path, name: str, smtp_port: int, http_port: int, *options: str
 
 
 def jaeger(data: Path, query_port: int, zipkin_port: int) -> Process:
-    """conda-forge's Jaeger is older than OTLP, so it takes spans as Zipkin JSON. It keeps them 30 days."""
+    """Starts Jaeger.
+
+    conda-forge's Jaeger is older than OTLP, so it takes spans as Zipkin JSON. It keeps them 30 days.
+    """
     grpc = free_port()
     ports = {
         "query.http-server.host-port": query_port,

@@ -1,4 +1,4 @@
-"""The five services as five processes, with a local server for each one that is not configured."""
+"""Runs the five services as five processes, with a local server for each one that is not configured."""
 
 import signal
 import sys
@@ -58,7 +58,7 @@ def _port(usual: int) -> int:
 
 @contextmanager
 def running(environment: Environment, *, log_files: bool, nats_port: int = 4222) -> Iterator[Stack]:
-    """Ready on entry. Leaving stops the services, then their servers."""
+    """Starts the stack, and enters once it is ready. Leaving stops the services, then their servers."""
     stack = Stack({name: value for name, value in environment.items() if value})
     settings = Settings.read(environment)
     snapshot = read_playbook(settings.playbook)

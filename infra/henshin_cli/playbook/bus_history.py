@@ -14,7 +14,7 @@ _TIMEOUT = 3
 
 
 async def history_if_reachable(environment: Mapping[str, str]) -> Published | None:
-    """None where no bus was set up from here, or it does not answer soon."""
+    """Reads the playbook's history. None where no bus was set up from here, or it does not answer soon."""
     settings = Settings.read(environment)
     if not environment.get("HENSHIN_NATS_URL") and not (settings.data / "nats").exists():
         return None
@@ -31,7 +31,7 @@ async def history_if_reachable(environment: Mapping[str, str]) -> Published | No
 
 
 def unchanged_folder_notice(current: str) -> str:
-    """For a folder that has not changed, while the bus has."""
+    """Says that the folder has not changed, while the bus has."""
     return (
         f"The folder has not changed, so it publishes nothing. The current playbook is {current[:12]}, "
         "which `henshin playbook pull` writes into the folder."

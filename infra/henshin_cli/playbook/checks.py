@@ -1,4 +1,4 @@
-"""What a playbook's files must agree on, beyond the schema of playbook.toml."""
+"""Checks that a playbook's files agree with each other, beyond the schema of playbook.toml."""
 
 import asyncio
 from collections import Counter
@@ -28,7 +28,7 @@ _ADVISED_EXAMPLES = 10
 
 
 def example_files(folder: Path) -> list[Path]:
-    """Only the first is read."""
+    """The folder's files of examples. Only the first is read."""
     found = (folder / f"examples{suffix}" for suffix in (".csv", *WORKBOOKS))
     return [path for path in found if path.exists()]
 
@@ -61,7 +61,7 @@ class Checks:
         return list(dict.fromkeys(found))
 
     def advice(self) -> Iterator[str]:
-        """For a playbook without faults: what does not stop a publish, but sends mail to a person."""
+        """Lists what sends mail to a person without stopping a publish. Call it once there are no faults."""
         for source in self._playbook.sources.values():
             first: dict[str, tuple[int, object]] = {}
             for line, row in read_source(self._folder, source).rows.items() if source.csv else ():

@@ -24,7 +24,7 @@ _EXAMPLES_ADVICE = 'Save it as CSV UTF-8, or put encoding = "cp932" under [examp
 
 
 def read_playbook(folder: Path) -> Snapshot:
-    """Raises `Misconfigured`, with each fault's file and line, unless the playbook can be published."""
+    """Reads and checks a playbook folder. Raises `Misconfigured` with each fault's file and line."""
     if not (folder / "playbook.toml").is_file():
         raise Misconfigured(
             f"There is no playbook.toml in {folder}. Run `henshin init {folder}`, or set HENSHIN_PLAYBOOK."
@@ -50,7 +50,7 @@ def read_playbook(folder: Path) -> Snapshot:
 
 
 def _in_use(template: Path, playbook: Playbook) -> bool:
-    """Publishing freezes a template, so one that is still being written stays behind."""
+    """Whether to publish a template. That freezes it, so one that is still being written stays behind."""
     action = playbook.actions.get(template.parent.name)
     named = re.fullmatch(r"v(\d+)\.(\w+)\.j2", template.name)
     return bool(

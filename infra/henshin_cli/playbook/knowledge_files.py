@@ -35,7 +35,7 @@ def skipped_knowledge(folder: Path, playbook: Playbook) -> Iterator[str]:
 
 
 def _files(folder: Path) -> list[Path]:
-    """Without hidden files, and the lock files that Word keeps while a document is open."""
+    """Lists knowledge/, without hidden files and the lock files of open Word documents."""
     found = folder.glob("knowledge/**/*")
     return sorted(path for path in found if path.is_file() and not path.name.startswith((".", "~$")))
 

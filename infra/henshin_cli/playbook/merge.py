@@ -46,13 +46,13 @@ def _merged_stretch(base: list[str], ours: list[str], theirs: list[str]) -> list
 
 
 def merged_rows(file: str, base: str, ours: str, theirs: str) -> str:
-    """Rows have no order, so there is no conflict."""
+    """Merges files of examples. Rows have no order, so there is no conflict."""
     before, after = set(labelled_rows(file, base)), labelled_rows(file, theirs)
     return with_rows(file, ours, (row for row in after if row not in before), before - set(after))
 
 
 def merged_toml(base: str, ours: str, theirs: str) -> str:
-    """Key by key into our text, so that its comments and layout stay."""
+    """Merges key by key into our text, so that its comments and layout stay."""
     if ours == base and _comments(ours) <= _comments(theirs):
         return theirs
     try:

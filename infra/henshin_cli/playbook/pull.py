@@ -150,7 +150,7 @@ def _encoding(folder: Path, path: str, current: Snapshot) -> str:
 
 
 def _as_saved(file: Path, text: str, encoding: str) -> bytes:
-    """With the line endings and the byte order mark that the file has."""
+    """Encodes the text with the line endings and the byte order mark that the file has."""
     before = file.read_bytes() if file.exists() else b""
     try:
         return text.replace("\n", "\r\n" if b"\r\n" in before else "\n").encode(

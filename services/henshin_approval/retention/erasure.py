@@ -106,7 +106,7 @@ class Eraser:
             self._unrecorded = await self._posts.recover()
 
     async def expire(self, retention_days: float) -> None:
-        """Only ended cases, and none of a conversation that is open or will come back."""
+        """Erases old cases that have ended, unless their conversation is open or will come back."""
         if not self._view.behind:
             cutoff = unix_time() - retention_days * DAY
             query = """SELECT case_id FROM ended WHERE at < ? AND NOT EXISTS (
@@ -140,7 +140,7 @@ class Eraser:
         await self._sweep_posts()
 
     async def _sweep_posts(self) -> None:
-        """A post's record stays until the post is gone, since only the record can find it."""
+        """Deletes erased cases' Slack posts. Each record goes last, since only it can find the post."""
         query = "SELECT sequence FROM leftovers WHERE event = 'notified'"
         for (sequence,) in self._view.db.execute(query).fetchall():
             stored = await self._bus.journal.stream.at(sequence)

@@ -37,7 +37,10 @@ def _open_manifests(view: View) -> list[Prepared]:
 
 
 async def erase_lists(bus: Bus, case: str) -> None:
-    """Must run before the case's own files go, since only its list can find these mails."""
+    """Deletes the mails that a case's manifests froze for people who never got a case.
+
+    Must run before the case's own files go, since only its list can find these mails.
+    """
     for round in count(1):
         try:
             prepared = await bus.journal.read(Prepared, case, round)

@@ -21,13 +21,13 @@ class Orphans:
         self._seen: set[Orphan] = set()
 
     async def erase(self, address: str) -> None:
-        """Those in which the address occurs."""
+        """Deletes the orphans in which the address occurs."""
         for orphan in await self._find():
             if await self._bus.files.holds(*orphan, address.lower().encode()):
                 await self._delete(orphan)
 
     async def sweep(self) -> None:
-        """Those that were orphans at the last sweep too, since a file is stored before what names it."""
+        """Deletes what was an orphan at the last sweep too, since a file is stored before what names it."""
         found = await self._find()
         # A manifest may be being frozen, or be listed in an event that this release cannot read.
         unsure = self._view.db.execute(

@@ -1,4 +1,4 @@
-"""One request to the assistant, as its tools see it."""
+"""Holds one request to the assistant, and lets its tools show, offer and remember things."""
 
 import asyncio
 import secrets
@@ -49,7 +49,7 @@ class AssistantContext:
         self._note_addresses(request.text)
 
     async def run(self, agent: "Agent[AssistantContext, T]", prompt: str) -> T:
-        """Under the request's one mask and one budget. Raises `Refused` however the model fails."""
+        """Runs an agent under the request's mask and budget. Raises `Refused` however the model fails."""
         return await self._session.run(agent, prompt, self)
 
     def show(self, part: Part) -> None:
@@ -66,7 +66,7 @@ class AssistantContext:
         return case is None or case.mailbox in self.mailboxes
 
     def touch(self, case: Case) -> None:
-        """Call for each case whose content a tool uses. Erasing the case then erases the thread."""
+        """Notes that a tool has used a case's content. Erasing the case then erases the thread."""
         self._cases.add(case.id)
         if mail := case.mail:
             self._addresses.update(map(address_key, filter(None, (mail.from_address, mail.reply_to))))
@@ -108,7 +108,7 @@ class AssistantContext:
         return note.data if note else None
 
     async def remember(self, name: str, data: JsonValue) -> JsonValue:
-        """A name is written once. Returns the value that won."""
+        """Stores a value in this thread, once for each name. Returns the value that won."""
         self._note_addresses(str(data))
         note = Note(data=data, **self._touched())
         return (await self._conversations.add_note(self.thread, name, note)).data

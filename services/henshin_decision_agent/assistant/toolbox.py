@@ -1,4 +1,4 @@
-"""Where the assistant's tools, sub-agents and workflows are registered.
+"""Registers the assistant's tools, sub-agents and workflows.
 
 def add_to(toolbox: Toolbox) -> None:
     @toolbox.tool
@@ -29,14 +29,14 @@ MOST_CALLS = 24
 
 
 class _WithoutDefaults(GenerateToolJsonSchema):
-    """`default` is not among the keywords that Gemini takes."""
+    """Leaves `default` out of a tool's schema, since Gemini does not take that keyword."""
 
     def default_schema(self, schema: WithDefaultSchema) -> dict[str, Any]:
         return self.generate_inner(schema["schema"])
 
 
 class ShownTools(FunctionToolset[AssistantContext]):
-    """Each call is a span, and the person sees it happen. A tool's `Refused` becomes its result."""
+    """Shows each tool call to the person, and traces it. A tool's `Refused` becomes its result."""
 
     def __init__(self, *functions: Callable[..., Any]) -> None:
         super().__init__(functions, schema_generator=_WithoutDefaults)
@@ -73,12 +73,15 @@ class Toolbox:
         self.confirmations: dict[str, Confirmed] = {}
 
     def tool(self, function: F) -> F:
-        """The model sees the function's name, docstring and typed parameters."""
+        """Adds a tool. The model sees the function's name, docstring and typed parameters."""
         self.tools.add_function(function)
         return function
 
     def delegate(self, function: F) -> F:
-        """A tool that runs an agent. It runs alone, since agents side by side could overrun the budget."""
+        """Adds a tool that runs an agent.
+
+        It runs alone, since agents side by side could overrun the budget.
+        """
         self.tools.add_function(function, sequential=True)
         return function
 

@@ -1,4 +1,4 @@
-"""Typed steps in a fixed order. A model can ask for a workflow, and only a person can start it.
+"""Runs typed steps in a fixed order. A model can ask for a workflow, and only a person can start it.
 
 The plan and each step's result are write-once notes of the thread, so any replica can go on with them.
 """
@@ -49,13 +49,13 @@ class Step:
 
     @property
     def line(self) -> str:
-        """Translated where a catalogue has it as a stored reason."""
+        """Its line in the plan, translated where a catalogue has it as a stored reason."""
         return getdoc(self.function) or ""
 
 
 @dataclass(frozen=True)
 class Workflow(Generic[A]):
-    """`A` is what the next step takes. A step's docstring is its line in the plan."""
+    """A goal and its steps. `A` is what the next step takes. A step's docstring is its line in the plan."""
 
     goal: Step
     steps: tuple[Step, ...] = ()
@@ -142,5 +142,8 @@ class Workflow(Generic[A]):
 
 
 def workflow(goal: Callable[[AssistantContext, A], Awaitable[str]]) -> Workflow[A]:
-    """`goal` checks a request and words it for the plan. The model sees its name, docstring and type."""
+    """Starts a workflow's definition.
+
+    `goal` checks a request and words it for the plan. The model sees its name, docstring and type.
+    """
     return Workflow(Step.of(goal))

@@ -1,1 +1,1 @@
-"""What the console's playbook editor asks of the decision-agent: trials and suggestions."""
+"""Runs the trials and makes the suggestions that the console's playbook editor asks for."""

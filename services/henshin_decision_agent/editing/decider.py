@@ -1,4 +1,4 @@
-"""The decider, with what the console adds to a playbook: examples from cases, and unadopted actions."""
+"""Decides with what the console adds to a playbook: examples from cases, and unadopted actions."""
 
 from henshin_contracts import Choice, Deliberation, Snapshot
 from henshin_decision_agent.context.memory import Memory
@@ -18,7 +18,10 @@ _MAIL = "SELECT coalesce(nullif(text, ''), subject) FROM exchanges WHERE case_id
 
 
 class EditedPlaybookDecider(Decider):
-    """The view needs the projection `Exchanges`. An erased case has no row there, and so teaches nothing."""
+    """Also learns from the cases that the playbook names as examples.
+
+    The view needs the projection `Exchanges`. An erased case has no row there, and so teaches nothing.
+    """
 
     def __init__(
         self,

@@ -14,7 +14,7 @@ from henshin_runtime.views.view import View
 
 
 def editing_router(service: Service, view: View, daily_budget: DailyTokenBudget) -> NatsRouter:
-    """The view needs the projections `Exchanges` and `WrittenReplies`."""
+    """Answers trials and suggestions. The view needs the projections `Exchanges` and `WrittenReplies`."""
     # Both take CPU time that mail needs too.
     router, one_at_a_time = NatsRouter(), asyncio.Lock()
 

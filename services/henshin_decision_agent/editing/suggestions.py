@@ -24,7 +24,7 @@ _ALREADY_SAID = 0.85
 
 
 def suggestions(replies: Sequence[WrittenReply], snapshot: Snapshot) -> list[Suggestion]:
-    """`replies` are oldest first. The most used suggestion is first."""
+    """Suggests new actions and wordings, the most used first. `replies` are oldest first."""
     edited, by_hand = defaultdict(list), []
     for one in replies:
         if one.template and _share(one.proposal, one.reply) >= _STILL_THE_PROPOSAL:
@@ -67,7 +67,10 @@ def _new_actions(replies: list[WrittenReply], snapshot: Snapshot) -> Iterator[Su
 
 
 def _new_wordings(edited: dict[str, list[WrittenReply]], snapshot: Snapshot) -> Iterator[Suggestion]:
-    """Only edits of the version in use count, so a suggestion ends when a new one is saved."""
+    """Suggests each template with the edits that recur.
+
+    Only edits of the version in use count, so a suggestion ends when a new one is saved.
+    """
     playbook = snapshot.playbook
     for name, action in playbook.actions.items():
         templates, used = {}, set[WrittenReply]()

@@ -19,7 +19,7 @@ class Edit(NamedTuple):
 
 
 def edits_of(template: str, proposal: str, reply: str) -> Iterator[Edit]:
-    """By whole sentences. A change to one that holds a value has no place, and is left out."""
+    """Finds the edits, by whole sentences. A change to one that holds a value is left out."""
     old, new = list(_SENTENCE.finditer(proposal)), list(_SENTENCE.finditer(reply))
     said = [one[0].strip() for one in old]
     places = _places(template, said)
@@ -53,7 +53,7 @@ def _places(template: str, sentences: list[str]) -> list[tuple[int, int] | None]
 
 
 def with_edits(template: str, edits: list[Edit]) -> str:
-    """Of edits that overlap, the first in the list counts."""
+    """Applies edits to a template. Of those that overlap, the first in the list counts."""
     apart: list[Edit] = []
     for edit in edits:
         if all(edit.end <= one.start or one.end <= edit.start for one in apart):

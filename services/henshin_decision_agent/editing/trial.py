@@ -23,7 +23,10 @@ _MAILS_FOR_A_MODEL = 20
 async def try_edit(
     service: Service, view: View, daily_budget: DailyTokenBudget, changes: Parts
 ) -> list[TriedCase]:
-    """Newest first. Neither side has learnt from verdicts, which would pin these very mails' answers."""
+    """Decides recent mail before and after an edit, newest first.
+
+    Neither side has learnt from verdicts, which would pin these very mails' answers.
+    """
     published = await service.playbooks.published()
     current = await service.playbooks.get(published.current)
     wanted = await edited(service.playbooks, published, changes, Translator("en"))

@@ -59,6 +59,6 @@ class WrittenReplies:
 
 
 def recent_replies(db: sqlite3.Connection) -> list[WrittenReply]:
-    """Oldest first."""
+    """The latest written replies, oldest first."""
     rows = db.execute("SELECT * FROM written_replies ORDER BY at DESC LIMIT ?", (_RECENT,))
     return [WrittenReply._make(row) for row in rows][::-1]

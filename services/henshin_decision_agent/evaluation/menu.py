@@ -1,4 +1,4 @@
-"""A playbook made from a file of examples alone."""
+"""Makes a playbook from a file of examples alone."""
 
 import json
 import re
@@ -10,7 +10,7 @@ from henshin_runtime.playbook.examples import examples_in
 
 
 def playbook_of(text: str, file: str) -> Snapshot:
-    """Each action is described by its name, and has no arguments."""
+    """Makes a playbook in which each action is described by its name, and has no arguments."""
     actions: dict[str, str] = {}
     for example in examples_in(text, file):
         if not re.fullmatch(NAME_PATTERN, example.action):

@@ -1,4 +1,4 @@
-"""The real decider without a bus: it has no memory, no daily budget and no way to send."""
+"""Runs the real decider without a bus: it has no memory, no daily budget and no way to send."""
 
 from collections.abc import Awaitable, Callable
 
@@ -12,7 +12,10 @@ from henshin_runtime.settings import Environment
 def offline_decider(
     snapshot: Snapshot, environment: Environment
 ) -> Callable[[Mail], Awaitable[tuple[Choice, Deliberation]]]:
-    """Raises `Misconfigured` where the model's key is missing. Use the result within one event loop."""
+    """Makes a function that decides one mail. Use it within one event loop.
+
+    Raises `Misconfigured` where the model's key is missing.
+    """
     decider = Decider(environment)
 
     async def decide(mail: Mail) -> tuple[Choice, Deliberation]:

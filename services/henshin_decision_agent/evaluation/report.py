@@ -1,4 +1,4 @@
-"""The figures of an evaluation."""
+"""Works out the figures of an evaluation."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -23,7 +23,7 @@ class Result(NamedTuple):
 
 
 class Figures(BaseModel):
-    """A share of nothing is None."""
+    """Accuracy, coverage and precision. A share of nothing is None."""
 
     n: int
     accuracy: float | None

@@ -19,7 +19,7 @@ _AT_ONCE = 4
 
 
 def _local(snapshot: Snapshot, environment: Environment) -> Decide:
-    """Asked directly, since only it can say what it would have guessed when it escalates."""
+    """Asks the local decider directly, since only it can say what it guessed when it escalates."""
     from henshin_decision_agent.local.decider import LocalDecider
 
     decider = LocalDecider(snapshot, embedder=embedder(environment))

@@ -65,7 +65,7 @@ def past_cases(cases: Sequence[Case], earlier: Iterable[Case] = ()) -> list[Past
 
 
 class RecordedTools:
-    """Customer data is as it was then, where it was recorded, and else as it is today.
+    """Answers a decider's tool calls as they were answered then, and else with today's data.
 
     Knowledge comes from the playbook that is being tried.
     """

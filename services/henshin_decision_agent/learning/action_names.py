@@ -17,7 +17,10 @@ _SAMPLE = 200
 
 
 def names_and_descriptions(answers: Sequence[Sequence[Version]]) -> list[tuple[str, str]]:
-    """Only words of the answer itself or of three questions are used, so none is one customer's."""
+    """Gives each answer its name and description.
+
+    Only words of the answer itself or of three questions are used, so none is one customer's.
+    """
     versions = [min(answer, key=lambda version: version.language != "en") for answer in answers]
     counted = [
         Counter(

@@ -28,7 +28,10 @@ class Boilerplate(NamedTuple):
 
 
 def usual_boilerplate(pairs: Sequence[Pair], team: str) -> Boilerplate:
-    """Of pairs in one language. It has no colleague's name, and no line that only some customers got."""
+    """Finds what the replies of one language usually open and close with.
+
+    It has no colleague's name, and no line that only some customers got.
+    """
     newest = {customer_of(pair): pair for pair in sorted(pairs, key=lambda pair: pair.at)}
     replies = [read_reply(pair) for pair in sorted(newest.values(), key=lambda pair: pair.at)[-_RECENT:]]
     said = [

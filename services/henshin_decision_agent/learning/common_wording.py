@@ -32,7 +32,7 @@ class Wording(NamedTuple):
 def common_wording(
     group: Sequence[int], replies: Sequence[Reply], reply_groups: ReplyGroups
 ) -> Wording | None:
-    """None where the replies share no sentence."""
+    """Writes a group's answer. None where the replies share no sentence."""
     # Each customer counts once, so that a line which one of them always gets is still one customer's.
     members = sorted({replies[member].customer: member for member in group}.values())
     points = _points(members, replies, reply_groups)
@@ -162,7 +162,10 @@ def _place(point: Point, replies: Sequence[Reply]) -> float:
 
 
 def _current_facts(stated: list[Facts]) -> Facts | HeldBack:
-    """Of what each customer was told, oldest first. A price changes once; an order number never stays."""
+    """The facts that hold now, from what each customer was told, oldest first.
+
+    A price changes once; an order number never stays.
+    """
     stated = _comparable(stated)
     counts = Counter(stated)
     recurring = [one for one, count in counts.items() if count > 1]
@@ -180,7 +183,7 @@ def _current_facts(stated: list[Facts]) -> Facts | HeldBack:
 
 
 def _comparable(stated: list[Facts]) -> list[Facts]:
-    """Without uses that only add a fact, as a private remark does, or lack one, as a rewording may."""
+    """Leaves out uses that only add a fact, as a private remark does, or lack one, as a rewording may."""
     counts, lately = Counter(stated), set(stated[-max(3, len(stated) // 3) :])
     common = [one for one, count in counts.items() if count >= max(2, 0.35 * len(stated))]
     stated = [one for one in stated if not any(one > other and other in lately for other in common)]
@@ -193,7 +196,7 @@ def _comparable(stated: list[Facts]) -> list[Facts]:
 
 
 def _newest_wording(uses: Sequence[Sentence], current: Facts) -> str | None:
-    """Only a sentence whose every word went to two customers, neither of whom it names."""
+    """Picks the newest sentence whose every word went to two customers, neither of whom it names."""
     texts = [use.text for use in uses if not use.named and facts(use.text) == current]
     counts = Counter(texts)
     if shared := [text for text in texts if counts[text] > 1]:

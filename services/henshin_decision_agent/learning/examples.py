@@ -36,9 +36,10 @@ _PERSONAL = re.compile(
 
 
 def masked_questions(questions: Sequence[tuple[str, str, str]]) -> list[str]:
-    """Takes each as its text, its sender's address and display name. Empty where nothing is left.
+    """Masks names and figures in questions, each given as its text, sender's address and display name.
 
-    A capitalised word is taken for a name unless several customers use it, and it is no sender's.
+    A result is empty where nothing is left. A capitalised word is taken for a name unless several customers
+    use it, and it is no sender's.
     """
     texts = [asked(text)[:_LONGEST_EXAMPLE] for text, _, _ in questions]
     users: dict[str, set[str]] = defaultdict(set)

@@ -21,10 +21,10 @@ from henshin_decision_agent.learning.words import figures
 
 
 def find_answers(pairs: Sequence[Pair], embed: Embed | None = None, *, one_topic: bool = False) -> Findings:
-    """Takes about a second for a thousand pairs.
+    """Finds the recurring answers, in about a second for a thousand pairs.
 
-    What is said under every topic is no answer. Set `one_topic` where all pairs are known to be about
-    one thing, such as the edits of one action.
+    What is said under every topic is no answer. Set `one_topic` where all pairs are known to be about one
+    thing, such as the edits of one action.
     """
     versions: list[Version] = []
     holding: set[int] = set()
@@ -57,7 +57,10 @@ def _domain(address: str) -> str:
 
 
 def _recurs(pairs: Sequence[Pair], domains: Counter[str]) -> bool:
-    """Several people at one company are one customer. A domain that many customers have is a provider's."""
+    """Whether enough different customers got an answer.
+
+    Several people at one company are one customer. A domain that many customers have is a provider's.
+    """
     own = {_domain(pair.customer) for pair in pairs}
     customers = min(count_customers(pairs), len({pair.customer for pair in pairs}))
     by_chance = len(own) > 1 or (domains[min(own)] / domains.total()) ** (customers - 1) > 0.02

@@ -49,7 +49,7 @@ def keywords(text: str) -> list[str]:
 
 
 def in_english(word: str) -> list[str]:
-    """Empty for a word that is neither in Latin letters nor in the glossary."""
+    """A word's English parts. Empty if it is neither in Latin letters nor in the glossary."""
     if word.isascii():
         return [word]
     return [part for known in _JAPANESE.findall(word) for part in _ENGLISH[known].split("_")]

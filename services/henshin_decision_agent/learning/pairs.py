@@ -1,4 +1,4 @@
-"""What the finder is given, and what it finds."""
+"""The pairs of question and reply that the finder takes, and the answers that it gives."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -67,7 +67,7 @@ def count_customers(pairs: Iterable[Pair]) -> int:
 
 
 def customer_of(pair: Pair) -> str:
-    """A full name where there is one, since a person may write from several addresses."""
+    """Tells who a customer is: by a full name if there is one, since a person may have several addresses."""
     words = sorted(pair.name.casefold().replace(",", " ").split())
     full = len(words) > 1 or (not pair.name.isascii() and len(pair.name) > 3)
     return "".join(sorted("".join(words))) if full else pair.customer

@@ -70,7 +70,10 @@ def addressee(reply: str) -> str:
 
 
 def _without_salutation(lines: list[str]) -> tuple[str, str, list[str]]:
-    """Its first word, whom it names, and the rest. A Japanese one may have the company on a line above."""
+    """Splits off a salutation, and gives its first word, whom it names, and the rest.
+
+    A Japanese one may have the company on a line above.
+    """
     if lines and (hello := SALUTATION.match(lines[0])):
         named = " ".join(re.findall(r"\b[A-Z]\w+", lines[0][hello.end("word") : hello.end()]))
         rest = lines[0][hello.end() :]

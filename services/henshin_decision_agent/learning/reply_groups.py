@@ -63,7 +63,10 @@ class ReplyGroups:
         return [sorted(group.members) for group in self._by_question(groups)]
 
     def _filler(self) -> set[str]:
-        """Sentences that differ in a word or a name are judged together too, since each may be rare."""
+        """Finds the sentences that are said under every topic.
+
+        Sentences that differ in a word or a name are judged together too, since each may be rare.
+        """
         nearest, families = Nearest(), list[list[str]]()
         for key in sorted(self.users, key=lambda key: -len(self.users[key])):
             vector = self.vector([key])
@@ -79,7 +82,7 @@ class ReplyGroups:
         return filler
 
     def _shared_sentences(self) -> set[str]:
-        """Those whose phrases, for the most part, another customer got too."""
+        """The sentences whose phrases, for the most part, another customer got too."""
         customers: dict[str, set[str]] = defaultdict(set)
         for key, users in self.users.items():
             some = list({self._replies[user].customer for user in users})[:2]
@@ -93,7 +96,7 @@ class ReplyGroups:
         }
 
     def _by_wording(self, forms: Mapping[frozenset[str], list[int]]) -> list[_Group]:
-        """Each form joins a commoner one that reads alike, unless it answers other questions."""
+        """Joins each form to a commoner one that reads alike, unless it answers other questions."""
         nearest, groups = Nearest(), list[_Group]()
         for keys, members in sorted(forms.items(), key=lambda form: -len(form[1])):
             vector = self.vector(keys)

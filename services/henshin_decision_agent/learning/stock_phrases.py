@@ -72,7 +72,7 @@ _HOLDING = re.compile(
 
 
 def is_courtesy(sentence: str) -> bool:
-    """Of a sentence that is `plain`."""
+    """Whether a sentence, made `plain`, is only a greeting or a courtesy."""
     return any(one.match(sentence) for one in (OPENING, CLOSING, _ASIDE)) or bool(
         SIGN_OFF.fullmatch(sentence)
     )

@@ -18,7 +18,7 @@ _MOST_TERMS = 4000
 
 
 def asked(question: str) -> str:
-    """Without its greeting and signature."""
+    """A question without its greeting and signature."""
     return " ".join(sentences(plain(question[:LONGEST_QUESTION])))
 
 
@@ -88,7 +88,7 @@ class Topics:
         return unlike and not self._share_a_term(members)
 
     def _share_a_term(self, members: Sequence[int]) -> bool:
-        """Long mails on one topic have little in common but a word or two."""
+        """Whether a term sets these questions apart. Long mails on one topic share only a word or two."""
         rows = self._one_for_each_customer(members)
         inside = self._vectors[rows].getnnz(axis=0)
         outside = (self._users - inside) / (self._all.size - len(rows))
@@ -107,7 +107,10 @@ class Topics:
         return topic.size, topic.within(), rest.towards(topic)
 
     def likeness(self, first: Topic, second: Topic) -> tuple[float, float]:
-        """About 1 for questions of one kind and 0 for unrelated ones, and how far chance can move it."""
+        """Compares two topics.
+
+        About 1 for questions of one kind and 0 for unrelated ones, and how far chance can move it.
+        """
         larger, smaller = (first, second) if first.size >= second.size else (second, first)
         both = first.joined(second)
         rest = self._all.size - both.size

@@ -29,7 +29,7 @@ class Version:
 
 
 def across_languages(versions: Sequence[Version], embed: Embed | None) -> list[list[Version]]:
-    """Two are joined where each is clearly the other's best match."""
+    """Joins versions in different languages where each is clearly the other's best match."""
     languages = np.array([version.language for version in versions])
     if len(set(languages)) < 2:
         return [[version] for version in versions]
@@ -52,7 +52,10 @@ def across_languages(versions: Sequence[Version], embed: Embed | None) -> list[l
 
 
 def _by_figures(versions: Sequence[Version]) -> np.ndarray:
-    """A link or a price is the same in every language. A small number counts only beside shared terms."""
+    """Scores each two versions by their figures and terms.
+
+    A link or a price is the same in every language. A small number counts only beside shared terms.
+    """
     stated = [set(figures(version.wording.text)) for version in versions]
     ever = [now | version.wording.outdated for now, version in zip(stated, versions, strict=True)]
     counted = [english_terms(version.wording.text, version.questions[-20:]) for version in versions]
@@ -74,7 +77,7 @@ def _by_figures(versions: Sequence[Version]) -> np.ndarray:
 
 
 def _by_meaning(versions: Sequence[Version], embed: Embed) -> np.ndarray:
-    """Both the answers and their questions must be alike."""
+    """Scores each two versions by embeddings. Both the answers and their questions must be alike."""
     answers = embed([version.wording.text for version in versions])
     questions = np.array([embed(version.questions[-20:]).mean(axis=0) for version in versions])
     questions /= np.linalg.norm(questions, axis=1, keepdims=True)

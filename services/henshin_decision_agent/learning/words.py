@@ -36,7 +36,7 @@ def grams(words: list[str]) -> set[str]:
 
 
 def content_words(text: str) -> list[str]:
-    """In Japanese these are the runs of kanji or katakana."""
+    """The words that carry meaning. In Japanese these are the runs of kanji or katakana."""
     return _CONTENT.findall(LINK.sub(" ", plain(text)).casefold())
 
 

@@ -1,1 +1,1 @@
-"""What a sent mail leads to: a click, an unsubscription, or the application's word that it worked."""
+"""Records what a sent mail leads to: a click, an unsubscription, or the application's confirmation."""

@@ -1,4 +1,4 @@
-"""Rules for a click. Mail gateways open links before people do."""
+"""Tells a person's click from a mail gateway's, and adds the case to a link's target."""
 
 import re
 from collections.abc import Mapping
@@ -28,7 +28,7 @@ def scanner_sign(method: str, headers: Mapping[str, str], since_sent: timedelta 
 
 
 def with_case(target: str, case: str) -> str:
-    """The application learns which case to report the effect against."""
+    """Adds the case to a link's query, so that the application can report the effect against it."""
     parts = urlsplit(target)
     return parts._replace(
         query="&".join(filter(None, (parts.query, urlencode({"henshin_case": case}))))

@@ -1,4 +1,4 @@
-"""What a customer reads after following a link."""
+"""The texts of the pages that a customer sees after following a link."""
 
 from typing import NamedTuple
 

@@ -56,7 +56,7 @@ class EffectRecorder:
             await self._observe(case, "unsubscribed", "", {})
 
     async def confirm(self, name: str, detail: dict[str, Scalar]) -> bool:
-        """False for a repeat."""
+        """Records the application's word that a mail had its effect. False for a repeat."""
         # The name becomes part of a subject, where a dot or a star has a meaning.
         case = await self._case(name) if re.fullmatch(r"[\w-]{1,128}", name, re.ASCII) else None
         if case is None:

@@ -27,7 +27,7 @@ def add_link_routes(service: Service) -> None:
 
     @cache
     def links() -> Links:
-        """Ingest may start before `henshin setup` has made the secret."""
+        """Reads the secret at its first use, since ingest may start before `henshin setup` has made it."""
         return Links(service.settings)
 
     async def has_secret() -> None:
@@ -83,7 +83,7 @@ def add_link_routes(service: Service) -> None:
         return notice(request, "unsubscribed")
 
     async def not_found(request: Request, error: Exception) -> Response:
-        """A link that was cut short is opened by a customer, and only the API's callers read JSON."""
+        """Answers 404 with a page, or with JSON under /v1/. A customer may open a link that was cut short."""
         if request.url.path.startswith("/v1/") and isinstance(error, HTTPException):
             return await http_exception_handler(request, error)
         return notice(request, "invalid", 404)

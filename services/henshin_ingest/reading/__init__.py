@@ -44,7 +44,7 @@ class Reading(NamedTuple):
 
 
 def read_mail(raw: bytes, mailbox: Mailbox) -> Reading:
-    """Never raises: what cannot be read is flagged, and goes to a person.
+    """Reads a raw mail, and never raises: what cannot be read is flagged, and goes to a person.
 
     Blocks while it opens a wrapper such as winmail.dat. `with_attachments_read` is the second step.
     """
@@ -172,7 +172,7 @@ def _text(data: bytes) -> str:
 
 
 def _lines(data: bytes) -> bytes:
-    """SMTP and mbox files change line ends, and add one at the end."""
+    """Evens out line ends. SMTP and mbox files change them, and add one at the end."""
     return data.replace(b"\r", b"").rstrip()
 
 

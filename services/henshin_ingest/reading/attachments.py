@@ -26,7 +26,10 @@ _LOGO_NAME = re.compile(r"logo|signature|banner|icon|ロゴ|署名", re.I)
 
 
 def with_attachments_read(reading: Reading) -> Reading:
-    """Blocks for up to `SECONDS`, and never raises. Each text joins `contents`, to be stored."""
+    """Adds the attachments' text to a reading.
+
+    Blocks for up to `SECONDS`, and never raises. Each text joins `contents`, to be stored.
+    """
     mail = reading.mail
     if mail.kind != "human" or not reading.files:
         return reading
@@ -61,7 +64,7 @@ def _described(attachment: Attachment, document: Document, text: bytes, decorati
 
 
 def _is_decoration(file: parts.File, document: Document) -> bool:
-    """A digital signature, or a logo: a small picture that is set into the text."""
+    """Whether it is a digital signature, or a logo: a small picture that is set into the text."""
     if file.is_signature:
         return True
     if not (file.inline and document.format == "image" and len(file.content) <= 200_000):

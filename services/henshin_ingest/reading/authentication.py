@@ -18,7 +18,10 @@ def _results(headers: Headers) -> Iterator[tuple[str, list[str]]]:
 
 
 def failed_authentication(headers: Headers, authserv_id: str) -> bool:
-    """A pass clears no failure, so forging Microsoft's nameless header only flags one's own mail."""
+    """Whether our receiver found the sender forged or doubtful.
+
+    A pass clears no failure, so forging Microsoft's nameless header only flags one's own mail.
+    """
     for receiver, checks in _results(headers):
         results = {"=".join(re.findall(r"\w+", check)[:2]) for check in checks}
         passed = results & {"dmarc=pass", "dkim=pass", "spf=pass"}
@@ -31,7 +34,10 @@ def failed_authentication(headers: Headers, authserv_id: str) -> bool:
 
 
 def authenticated_domains(headers: Headers, authserv_id: str) -> set[str]:
-    """Only the topmost header of our receiver counts: the sender may have written those below it."""
+    """The domains that our receiver proved.
+
+    Only the topmost header of our receiver counts: the sender may have written those below it.
+    """
     # Exchange removes this header from mail that comes from outside, and checks no other for its own users.
     if authserv_id.lower() == _MICROSOFT and headers.all("x-ms-exchange-organization-authas") == ["Internal"]:
         return {person.address.rpartition("@")[2] for person in headers.people("from")}

@@ -58,7 +58,10 @@ def without_tag(subject: str, own: Sequence[str] = ()) -> str:
 
 
 def without_banners(text: str, own: Sequence[str] = ()) -> str:
-    """`own` are the playbook's banners. They are found anywhere, however the lines are wrapped."""
+    """Removes gateways' warnings.
+
+    `own` are the playbook's banners. They are found anywhere, however the lines are wrapped.
+    """
     text = _PROOFPOINT.sub("", _without_own(text, own)).strip()
     text = text[_banner_length(list(_sentences(text[:_REACH]))) :].strip()
     text = text[tag.end() :] if (tag := _TAG.match(text)) else text

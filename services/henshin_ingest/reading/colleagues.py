@@ -16,7 +16,7 @@ def is_listed(address: str, listed: Iterable[str]) -> bool:
 
 
 def looks_like_colleague(address: str, mailbox: Mailbox) -> bool:
-    """By the address alone. The mailbox's own addresses are not colleagues."""
+    """Whether the address is a colleague's, unauthenticated. The mailbox's own addresses are not."""
     return is_listed(address, mailbox.colleagues) and address not in (mailbox.address, *mailbox.aliases)
 
 

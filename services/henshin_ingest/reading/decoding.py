@@ -1,4 +1,4 @@
-"""Bytes to text, by the charset that the mail declares. Nothing is guessed."""
+"""Decodes bytes by the charset that the mail declares. Nothing is guessed."""
 
 import re
 from email.errors import HeaderParseError
@@ -40,7 +40,10 @@ def decode(data: bytes, charset: str) -> str:
 
 
 def decode_words(run: str) -> str:
-    """Neighbours in one charset are joined as bytes, since mailers split them inside a character."""
+    """Decodes a run of encoded words.
+
+    Neighbours in one charset are joined as bytes, since mailers split them inside a character.
+    """
     pieces = []
     for charset, words in groupby(_WORD.finditer(run), lambda word: word[1].lower().partition("*")[0]):
         try:
@@ -56,7 +59,7 @@ def header_text(value: str) -> str:
 
 
 def clean(text: str) -> str:
-    """Without characters that a reader cannot see. What failed to decode stays, as U+FFFD."""
+    """Removes characters that a reader cannot see. What failed to decode stays, as U+FFFD."""
     return _INVISIBLE.sub("", _GARBLED.sub("\ufffd", "\n".join(text.splitlines())))
 
 

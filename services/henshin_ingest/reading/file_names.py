@@ -1,4 +1,4 @@
-"""File names that a mailer has cut into RFC 2231 pieces."""
+"""Joins file names that a mailer has cut into RFC 2231 pieces."""
 
 import re
 from urllib.parse import unquote_to_bytes
@@ -9,7 +9,10 @@ _PIECE = re.compile(r';\s*((?:file)?name)\*(\d{1,3})?(\*?)\s*=\s*(?:"([^"]*)"|([
 
 
 def continued_name(header: str) -> str:
-    """The bytes are joined before they are decoded, since a cut can fall inside a character or an escape."""
+    """Joins a file name's pieces.
+
+    The bytes are joined before they are decoded, since a cut can fall inside a character or an escape.
+    """
     found = _PIECE.findall(header[:20_000])
     pieces = sorted((int(number or 0), bool(star) or not number, a or b) for _, number, star, a, b in found)
     if not pieces or not pieces[0][1] or pieces[0][2].count("'") < 2:

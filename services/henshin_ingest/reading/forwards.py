@@ -32,7 +32,7 @@ class Forwarded(NamedTuple):
 
 
 def may_be_colleague(address: str, mailbox: Mailbox) -> bool:
-    """Listed in the playbook, or at the mailbox's own domain. Nothing is authenticated here."""
+    """Whether the playbook lists the address, or it is at our domain. Nothing is authenticated here."""
     domain = mailbox.address.partition("@")[2]
     at_ours = address.endswith(f"@{domain}") and not _PUBLIC_DOMAIN.fullmatch(domain)
     return looks_like_colleague(address, mailbox) or (at_ours and not is_ours(address, mailbox))

@@ -1,4 +1,4 @@
-"""A mail's own headers. Addresses and Message-IDs leave here safe to put in a header, or not at all."""
+"""Reads a mail's headers. It gives only addresses and Message-IDs that are safe to put in a header."""
 
 import re
 from email.parser import HeaderParser
@@ -41,7 +41,10 @@ def safe_address(text: str) -> str:
 
 
 def people_in(value: str) -> list[Person]:
-    """Names are decoded after the split, so an encoded name cannot pose as an address."""
+    """Reads a list of addresses.
+
+    Names are decoded after the split, so an encoded name cannot pose as an address.
+    """
     try:
         pairs = getaddresses([_ADDRESS_AS_NAME.sub(r'\1"\2" <', value)])
     except RecursionError:

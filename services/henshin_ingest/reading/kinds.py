@@ -45,9 +45,10 @@ _FORM_MESSAGE = re.compile(
 def kind_of(
     headers: Headers, senders: Senders, types: Collection[str], text: str, new: str, mailbox: Mailbox
 ) -> MailKind:
-    """`types` are the content types of the mail's own parts, without those of an attached mail.
+    """Tells whether a person wrote the mail, or what kind of machine did.
 
-    `new` is `text` without its quoted history.
+    `types` are the content types of the mail's own parts, without those of an attached mail. `new` is `text`
+    without its quoted history.
     """
     subject, author, start = headers.subject, senders.author.address, text[:2000]
     content_type = headers["content-type"].lower()
@@ -78,7 +79,7 @@ def kind_of(
     our_form = author.endswith(domain) and relayed and declared == "auto-generated"
     generated = declared not in ("", "no") and not our_form
     form = _is_form(text, mailbox) and not is_reply(subject)
-    # So may a form's subject.
+    # A form's subject may look like a responder's too.
     for_a_visitor = relayed and (form or (author.endswith(domain) and not senders.reply_to.endswith(domain)))
     label = not for_a_visitor and has_responder_label(
         subject, new, threaded=headers.has("in-reply-to", "references")
@@ -115,7 +116,10 @@ def kind_of(
 
 
 def _from_list_server(headers: Headers, senders: Senders, mailbox: Mailbox) -> bool:
-    """A person called it-admin@ can write to our group, so there the address must be the group's own."""
+    """Whether a list server wrote the mail.
+
+    A person called it-admin@ can write to our group, so there the address must be the group's own.
+    """
     author = senders.author.address
     if _LIST_SERVER.match(author) or headers.keyword("x-list-administrivia") == "yes":
         return True
@@ -127,6 +131,6 @@ def _from_list_server(headers: Headers, senders: Senders, mailbox: Mailbox) -> b
 
 
 def _is_form(text: str, mailbox: Mailbox) -> bool:
-    """A contact form that names its writer only in the text. It goes to a person, who finds the address."""
+    """Whether it is a contact form that names its writer only in the text. A person finds the address."""
     address = _FORM_ADDRESS.search(text[:5000])
     return bool(address and not is_ours(address[1].lower(), mailbox) and _FORM_MESSAGE.search(text[:5000]))

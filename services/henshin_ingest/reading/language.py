@@ -1,4 +1,4 @@
-"""The language of what the sender wrote, told by its script."""
+"""Tells the language of what the sender wrote by its script."""
 
 import re
 
@@ -21,7 +21,7 @@ _WORDS = {
 
 
 def language_of(text: str, subject: str) -> str:
-    """Empty where there are no words."""
+    """The language of the text, or else of the subject. Empty where there are no words."""
     sections = (*_SIGNATURE.split(text[:5000]), re.sub(r"(?i)\b(?:re|fwd?):", "", subject))
     return next(filter(None, map(_language, sections)), "")
 
@@ -54,7 +54,7 @@ def _is_sentence(line: str) -> bool:
 
 
 def _opens_in_japanese(lines: list[str]) -> bool:
-    """Such a mail is Japanese, however long the error message or signature under it."""
+    """Whether the first lines are Japanese. Then the mail is, however long the log or signature below."""
     for line in lines[:3]:
         latin = len(_WORDS["en"].findall(line))
         if len(_HIRAGANA.findall(line)) > max(3, latin):

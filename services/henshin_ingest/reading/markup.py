@@ -1,4 +1,4 @@
-"""HTML to the text that a person would see. Quotations come out with `>`, as in plain mail."""
+"""Turns HTML into the text that a person would see. Quotations come out with `>`, as in plain mail."""
 
 import math
 import re

@@ -1,4 +1,4 @@
-"""Emoji reactions and recalls: notices that a person's mail client writes about another mail."""
+"""Recognises emoji reactions and recalls, which a person's mail client writes about another mail."""
 
 import re
 from collections.abc import Collection
@@ -32,7 +32,10 @@ _RECALL_TEXT = re.compile(
 def notice_of(
     subject: str, text: str, types: Collection[str], dispositions: Collection[str]
 ) -> Notice | None:
-    """`text` is the new text. Where a person has added words to it, the mail is theirs."""
+    """Recognises a reaction or a recall.
+
+    `text` is the new text. Where a person has added words to it, the mail is theirs.
+    """
     text = text[:1500]
     if _GMAIL_PART in types or "reaction" in dispositions:
         emoji = re.search(_EMOJI, text)

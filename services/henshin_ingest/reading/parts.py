@@ -1,4 +1,4 @@
-"""The MIME tree: its limits, the text that a reader would see, and the attachments."""
+"""Parses the MIME tree within limits, and gives the text that a reader would see and the attachments."""
 
 import base64
 import mimetypes
@@ -53,7 +53,7 @@ class File(NamedTuple):
 
 
 def parse(raw: bytes) -> PyLazyMimePart:
-    """Raises `Unread` for a mail past the limits or without a usable structure."""
+    """Parses the MIME tree. Raises `Unread` for a mail past the limits or without a usable structure."""
     if len(raw) > MOST_BYTES:
         raise Unread("too_large")
     if _far_too_many_parts(raw):
@@ -88,7 +88,7 @@ def _far_too_many_parts(raw: bytes) -> bool:
 
 
 def leaves(part: PyLazyMimePart) -> Iterator[PyLazyMimePart]:
-    """An attached mail is one leaf."""
+    """The parts that have content. An attached mail is one leaf."""
     if part.is_message or not part.content_type.startswith("multipart/"):
         yield part
     else:
@@ -97,7 +97,7 @@ def leaves(part: PyLazyMimePart) -> Iterator[PyLazyMimePart]:
 
 
 def content(part: PyLazyMimePart) -> bytes | None:
-    """None where the transfer encoding is broken."""
+    """A part's decoded bytes, or None where the transfer encoding is broken."""
     try:
         return part.content
     except ParseError:
@@ -164,7 +164,10 @@ def _text(part: PyLazyMimePart, root: PyLazyMimePart) -> Body:
 
 
 def files(root: PyLazyMimePart, raw: bytes, *, mended: bool = True) -> list[File]:
-    """Without `mended`, names are as case ids have always had them: decoded piece by piece."""
+    """Lists the attachments.
+
+    Without `mended`, names are as case ids have always had them: decoded piece by piece.
+    """
     parts = list(leaves(root))
     names = [header_text(part.filename[:2000]) for part in parts]
     if any("\ufffd" in name for name in names):
@@ -199,7 +202,7 @@ def files(root: PyLazyMimePart, raw: bytes, *, mended: bool = True) -> list[File
 
 
 def _rejoined_names(raw: bytes, names: list[str]) -> list[str]:
-    """The parser decodes a name's encoded words one by one, so hand it each run as a single word."""
+    """Reads the names again with each run of encoded words as one, since the parser decodes them singly."""
 
     def single(run: re.Match[str]) -> str:
         return f"=?utf-8?b?{base64.b64encode(decode_words(run[0]).encode()).decode()}?="

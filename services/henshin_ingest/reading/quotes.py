@@ -1,4 +1,4 @@
-"""The sender's new text, without quoted history. In doubt, text stays."""
+"""Separates the sender's new text from quoted history. In doubt, text stays."""
 
 import re
 
@@ -70,7 +70,7 @@ def is_reply(subject: str) -> bool:
 
 
 def new_text(text: str, subject: str, *, threaded: bool) -> str:
-    """`threaded` says that the headers name an earlier mail."""
+    """Removes quoted history. `threaded` says that the headers name an earlier mail."""
     if is_forward(subject):
         return text
     replying = threaded or is_reply(subject)

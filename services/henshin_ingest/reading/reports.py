@@ -1,4 +1,4 @@
-"""What a bounce or a complaint says: about which mail, for whom, and whether the address is dead."""
+"""Reads a bounce or a complaint: about which mail, for whom, and whether the address is dead."""
 
 import email
 import logging
@@ -84,7 +84,10 @@ def complaint(headers: Headers, fields: str, returned: str) -> Report:
 
 
 def bounce(headers: Headers, text: str, fields: str, returned: str, raw: bytes) -> Report:
-    """`fields` is the delivery-status part and `returned` the attached original. Either may be empty."""
+    """Reads a bounce.
+
+    `fields` is the delivery-status part and `returned` the attached original. Either may be empty.
+    """
     text = text[:_MOST_READ]
     # The returned mail's own words must not be taken for the server's.
     notice = _RETURNED_MAIL.split(text, maxsplit=1)[0]
@@ -99,7 +102,10 @@ def bounce(headers: Headers, text: str, fields: str, returned: str, raw: bytes) 
 
 
 def _about(headers: Headers, quoted: str) -> tuple[str, ...]:
-    """Never the returned mail's References: those name earlier mail, which did arrive."""
+    """The Message-ID that a report is about.
+
+    Never the returned mail's References: those name earlier mail, which did arrive.
+    """
     ids = _QUOTED_ID.findall(quoted)[:1]
     if not any(map(case_of_message_id, ids)):
         ids = _KEPT_ID.findall(quoted)[:1] or ids
@@ -111,7 +117,7 @@ def _addresses(text: str) -> tuple[str, ...]:
 
 
 def _declared(text: str, notice: str) -> list[Failure] | None:
-    """From the fields of RFC 3464, where there are any. Deliveries that worked are left out."""
+    """The failures in the fields of RFC 3464, where there are any. Deliveries that worked are left out."""
     blocks: list[dict[str, str]] = [{}]
     for paragraph in text.split("\n\n"):
         blocks.append({})

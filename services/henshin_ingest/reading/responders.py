@@ -1,4 +1,4 @@
-"""Responders that set no headers, told by their fixed wording. In doubt, a person wrote it."""
+"""Recognises auto-responders that set no headers by their fixed wording. In doubt, a person wrote it."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""Who wrote a mail, and where an answer would go."""
+"""Finds who wrote a mail, and where an answer would go."""
 
 import re
 from typing import NamedTuple

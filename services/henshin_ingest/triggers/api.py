@@ -36,7 +36,7 @@ Handler = Callable[[Request], Awaitable[Response]]
 
 
 def _long_enough(secret: SecretStr) -> SecretStr:
-    """A secret read from a file often ends in a line break, which no header can carry."""
+    """Checks the secret's length, without the line break that one read from a file often ends in."""
     text = secret.get_secret_value().strip()
     if len(text) < SHORTEST_SECRET:
         raise ValueError("it is too short")

@@ -1,4 +1,4 @@
-"""Whether a request comes from the team's own application: a bearer secret, or Standard Webhooks."""
+"""Checks that a request is from the team's application, by bearer secret or Standard Webhooks."""
 
 import base64
 import hashlib
@@ -14,12 +14,15 @@ TOLERANCE_SECONDS = 300
 
 
 def _same(given: bytes, wanted: bytes) -> bool:
-    """Through a hash, so that the time taken does not tell the length either."""
+    """Compares through a hash, so that the time taken does not tell the length either."""
     return hmac.compare_digest(hashlib.sha256(given).digest(), hashlib.sha256(wanted).digest())
 
 
 class Credentials:
-    """Header names are in lower case, and values are the wire's bytes read as Latin-1."""
+    """Checks a request's secret or signature.
+
+    Header names are in lower case, and values are the wire's bytes read as Latin-1.
+    """
 
     def __init__(self, secret: str) -> None:
         self._secret = secret.encode()

@@ -27,7 +27,7 @@ _WANTED = {
 
 
 class BadField(Refused):
-    """The reason never repeats the value."""
+    """Refuses one field of a request. The reason never repeats the value."""
 
     def __init__(self, field: str, reason: str) -> None:
         super().__init__("invalid", reason)
@@ -98,7 +98,7 @@ def pick(fields: Mapping[str, TriggerField], document: object) -> dict[str, Scal
 
 
 def customer_ids(trigger: Trigger, document: object) -> tuple[str, ...]:
-    """Sorted and distinct, so that the same people in another order are the same event."""
+    """The listed customer ids, sorted and distinct: the same people in another order are the same event."""
     if not (path := trigger.customers):
         return ()
     listed = at(document, path)
@@ -135,7 +135,7 @@ def _typed(value: object, wanted: str) -> Scalar | None:
 
 
 def event_id(trigger: Trigger, document: object, header: str) -> str:
-    """Empty where `once_per` alone tells events apart.
+    """The event's id. Empty where `once_per` alone tells events apart.
 
     The playbook's paths outrank the header: Debezium makes up a new `webhook-id` when it sends again.
     """

@@ -1,4 +1,4 @@
-"""Schedules. A tick's time names its case, so replicas need no leader."""
+"""Fires the playbook's schedules. A tick's time names its case, so replicas need no leader."""
 
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo

@@ -1,1 +1,1 @@
-"""Serves what ingest's HTTP routes share."""
+"""The pages and the bus timeout that ingest's HTTP routes share."""

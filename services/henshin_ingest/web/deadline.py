@@ -1,4 +1,4 @@
-"""A caller on HTTP cannot wait for the bus as a consumer can."""
+"""Limits how long an HTTP request waits for the bus."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -27,7 +27,7 @@ async def bus_deadline(bus: Bus) -> AsyncIterator[None]:
 
 
 def current_playbook(service: Service) -> Playbook:
-    """The port opens before the service has reached the bus."""
+    """The playbook, or `Refused` while the port is open but the service has not reached the bus."""
     if not hasattr(service.playbooks, "snapshot"):
         raise Refused("unavailable", _DOWN)
     return service.playbooks.current

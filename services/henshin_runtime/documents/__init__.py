@@ -29,7 +29,7 @@ class Document(NamedTuple):
 def read_document(
     content: bytes, charset: str = "", *, seconds: float = SECONDS, characters: int = MOST_CHARACTERS
 ) -> Document:
-    """Blocks, and never raises. `charset` is one that a text claims to have."""
+    """Reads a file's text. Blocks, and never raises. `charset` is one that a text claims to have."""
     try:
         fields = json.loads(_in_child(content, seconds, "read", charset, str(characters)))
     except Unread as unread:

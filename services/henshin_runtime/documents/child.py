@@ -9,7 +9,7 @@ from henshin_runtime.documents.limits import CPU_SECONDS, MOST_MEMORY, UNREAD_ST
 
 
 def run(content: bytes, job: str, *arguments: str) -> bytes:
-    """Each job imports only its own libraries, since a process starts for every file."""
+    """Runs one job. Each imports only its own libraries, since a process starts for every file."""
     if job == "draw":
         from henshin_runtime.documents.pictures import as_jpeg
 

@@ -1,4 +1,4 @@
-"""The text of Word, Excel, OpenDocument, RTF and Outlook files. Runs in the child process."""
+"""Reads the text of Word, Excel, OpenDocument, RTF and Outlook files. Runs in the child process."""
 
 import io
 import re
@@ -79,7 +79,7 @@ def _workbook(content: bytes) -> Document:
 
 
 def _compound(content: bytes) -> Document:
-    """Office before 2007, Outlook's .msg, and the wrapper of any Office file with a password."""
+    """Reads Office before 2007, Outlook's .msg, and the wrapper of any Office file with a password."""
     from olefile import OleFileIO
 
     file = OleFileIO(io.BytesIO(content))

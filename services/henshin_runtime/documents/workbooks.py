@@ -1,4 +1,4 @@
-"""A workbook's cells as text."""
+"""Reads a workbook's cells as text."""
 
 import io
 from collections.abc import Iterator

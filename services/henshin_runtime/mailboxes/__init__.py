@@ -45,12 +45,12 @@ class Folder(Protocol):
 
 
 def inbox_folder(environment: Environment, mailbox: str = MAIN_MAILBOX) -> Folder | None:
-    """None where the mailbox has none of its own."""
+    """A mailbox's inbox, or None where it has none of its own."""
     return _folder(environment, setting_name("INBOX", mailbox), "since", default="INBOX")
 
 
 def sent_folder(environment: Environment, mailbox: str = MAIN_MAILBOX) -> Folder | None:
-    """None where the mailbox has none of its own."""
+    """A mailbox's Sent folder, or None where it has none of its own."""
     return _folder(environment, setting_name("SENT", mailbox), "copy", default="")
 
 

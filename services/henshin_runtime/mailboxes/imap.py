@@ -1,4 +1,4 @@
-"""A folder on an IMAP server. It is opened read-only: nothing is moved, deleted or marked read."""
+"""Reads a folder on an IMAP server, and files sent mail. Nothing is moved, deleted or marked read."""
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
@@ -100,7 +100,10 @@ class Imap:
             singly = max(singly - 1, 0)
 
     async def _batch(self, cursor: Cursor, uids: list[int], headers_only: bool) -> Batch | None:
-        """None where the server opens the folder but fails on these. Some hang up over one damaged mail."""
+        """Fetches mails. None where the server opens the folder but fails on these.
+
+        Some hang up over one damaged mail.
+        """
         try:
             return await self._session.run(partial(self._fetch, cursor, uids, headers_only))
         except Refused:
@@ -214,7 +217,7 @@ class Imap:
         return status[b"UIDVALIDITY"], max(client.search("ALL"), default=0)
 
     def _reopen(self, client: Client, validity: int) -> None:
-        """The connection may be a new one, and the folder too."""
+        """Opens the folder again, since the connection may be a new one, and refuses if it was renumbered."""
         if self._open(client)[0] != validity:
             raise Refused("mailbox_changed", f"{self.server.address} renumbered the folder during a read.")
 

@@ -1,4 +1,4 @@
-"""How far an IMAP folder has been read."""
+"""Keeps track of how far an IMAP folder has been read."""
 
 from datetime import UTC, date, datetime, time, timedelta
 
@@ -72,7 +72,7 @@ def _without_spent_date(cursor: Cursor) -> Cursor:
 def advanced_cursor(
     stored: Cursor | None, ours: Cursor, uid: int, caught_up_at: datetime | None
 ) -> Cursor | None:
-    """None where another replica has gone further, or has placed the cursor anew."""
+    """Moves the cursor to a UID. None where another replica has gone further, or has placed it anew."""
     if stored is None or (stored.validity, stored.since) != (ours.validity, ours.since) or stored.uid > uid:
         return None
     read_until = max(stored.read_until, caught_up_at - _OVERLAP) if caught_up_at else stored.read_until

@@ -1,4 +1,4 @@
-"""Mailpit, through its HTTP API. Nothing is marked read or deleted."""
+"""Reads and searches Mailpit through its HTTP API. Nothing is marked read or deleted."""
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
@@ -88,7 +88,10 @@ class Mailpit:
         return [raw for one in found if (raw := await self._raw(one["ID"]))]
 
     async def _arrivals(self, floor: datetime | None) -> dict[str, datetime]:
-        """Pages go newest first. New mail shifts them, which repeats entries but skips none."""
+        """Lists the mails since `floor` that were not taken.
+
+        Pages go newest first. New mail shifts them, which repeats entries but skips none.
+        """
         arrivals: dict[str, datetime] = {}
         start, size = 0, 10
         while True:

@@ -149,7 +149,7 @@ class Tokens:
 
     @property
     def _file(self) -> Path:
-        """A shared mailbox has no sign-in of its own, and is opened with the main one's."""
+        """The mailbox's own sign-in, or else the main one's, which also opens a shared mailbox."""
         own, main = grant_file(self._data, mailbox_in(self._setting)), grant_file(self._data)
         return own if own.exists() or not main.exists() else main
 
@@ -160,7 +160,7 @@ class Tokens:
             return self._token
 
     def forget(self) -> None:
-        """After a server refused the token."""
+        """Drops a token that a server has refused."""
         self._good_until = 0.0
 
     async def _renew(self) -> None:
@@ -177,7 +177,7 @@ class Tokens:
                 log.warning("%s cannot be written, so the mailbox sign-in will expire", self._file)
 
     def _read(self) -> Grant:
-        """Each time, so that a new sign-in needs no restart."""
+        """Reads the grant each time, so that a new sign-in needs no restart."""
         try:
             return Grant.model_validate_json(self._file.read_bytes())
         except (OSError, ValidationError):

@@ -9,6 +9,6 @@ OWN_ID_HEADERS = ("Message-ID", KEPT_ID, "X-Microsoft-Original-Message-ID")
 
 
 def own_message_id(raw: bytes) -> str:
-    """Empty for a mail that Henshin did not send."""
+    """Our Message-ID in a mail. Empty for one that Henshin did not send."""
     headers = BytesHeaderParser().parsebytes(raw)
     return next(filter(case_of_message_id, (str(headers[name]).strip() for name in OWN_ID_HEADERS)), "")

@@ -1,4 +1,4 @@
-"""A mail server as a setting's URL names it. No error here repeats the URL, which may hold a password."""
+"""Reads a mail server's URL from a setting. No error repeats the URL, which may hold a password."""
 
 import re
 import ssl
@@ -103,7 +103,7 @@ class Server:
         return f"{self.address} refused the login ({self.quote(said)}). {advice}"
 
     def quote(self, said: str) -> str:
-        """A server's words, which can echo what it was sent."""
+        """Masks the login in a server's words, which can echo what it was sent."""
         for private in filter(None, (self.password, self.user)):
             said = said.replace(private, "***")
         return " ".join(said.split())[:200]

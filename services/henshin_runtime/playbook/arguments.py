@@ -1,4 +1,4 @@
-"""An action's argument as a person types it: in a form, a CSV cell or on the command line."""
+"""Reads an action's argument as a person types it: in a form, a CSV cell or on the command line."""
 
 import unicodedata
 from contextlib import suppress
@@ -15,7 +15,7 @@ _READERS = {
 
 
 def read_argument(argument: Argument, text: str) -> Scalar | None:
-    """None unless the argument takes the value."""
+    """Converts typed text to an argument's value. None unless the argument takes it."""
     # A Japanese keyboard types Ａ-１００２ for A-1002.
     for spelling in (text.strip(), unicodedata.normalize("NFKC", text).strip()):
         with suppress(ValidationError):

@@ -1,4 +1,4 @@
-"""Files of `text,action`: a playbook's examples, and what `henshin eval` measures against."""
+"""Reads files of `text,action`: a playbook's examples, and what `henshin eval` measures against."""
 
 from collections.abc import Collection, Iterable
 from difflib import get_close_matches

@@ -56,7 +56,7 @@ class Published(Message):
 
     @property
     def entries(self) -> tuple[Entry, ...]:
-        """Oldest first."""
+        """The log, oldest first."""
         return self.log or tuple(Entry(digest=one) for one in self.history)
 
     def last_pull(self, pulled: Pulled | None) -> str | None:

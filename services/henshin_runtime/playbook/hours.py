@@ -1,4 +1,4 @@
-"""Opening hours, with time zone, public holidays and the team's closures."""
+"""Works out opening hours, with time zone, public holidays and the team's closures."""
 
 from collections.abc import Container, Iterator
 from datetime import UTC, date, datetime, timedelta
@@ -44,7 +44,7 @@ def open_spans(hours: Hours, default_zone: str, start: datetime) -> Iterator[tup
 
 
 def next_open(hours: Hours | None, default_zone: str, start: datetime) -> datetime:
-    """`start` itself while open."""
+    """The next time that it is open: `start` itself while open."""
     return next(open_spans(hours, default_zone, start))[0] if hours else start
 
 

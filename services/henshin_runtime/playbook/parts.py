@@ -35,7 +35,7 @@ def kind_of(part: str) -> str:
 
 
 def action_of(part: str) -> str:
-    """Empty for a part that belongs to no action."""
+    """The action that a part belongs to, or an empty string."""
     kind, _, rest = part.partition("/")
     return rest.partition("/")[0] if kind in ("description", "template", *LISTS) else ""
 

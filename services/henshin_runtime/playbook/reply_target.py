@@ -1,4 +1,4 @@
-"""The reply target: by when, in business hours, a mail should be answered."""
+"""Works out by when, in business hours, a mail should be answered."""
 
 from datetime import datetime, timedelta
 
@@ -7,7 +7,7 @@ from henshin_runtime.playbook.hours import after_open_time
 
 
 def reply_due(playbook: Playbook, waiting_since: datetime) -> datetime | None:
-    """None without a target."""
+    """When a mail that waits should be answered. None without a target."""
     if (hours := playbook.limits.reply_hours) is None:
         return None
     return after_open_time(playbook.hours, playbook.mailbox.timezone, waiting_since, timedelta(hours=hours))

@@ -17,7 +17,10 @@ def about_envelope(rule: Rule) -> bool:
 
 
 def applies(rule: Rule, envelope_matches: bool, text: str, folded: str | None = None) -> bool:
-    """A rule with no condition applies to nothing. Give `folded_words(text)` to spare the work."""
+    """Whether a rule applies to a mail.
+
+    A rule with no condition applies to nothing. Give `folded_words(text)` to spare the work.
+    """
     if about_envelope(rule) and not envelope_matches:
         return False
     if not (rule.words or rule.pattern):
@@ -29,14 +32,14 @@ def applies(rule: Rule, envelope_matches: bool, text: str, folded: str | None = 
 
 
 def folded_words(text: str) -> str:
-    """Without what hides a word from a search: letter case, width, invisible characters and line breaks."""
+    """Removes what hides a word from a search: letter case, width, invisible characters, line breaks."""
     plain = unicodedata.normalize("NFKC", _INVISIBLE.sub("", text)).casefold().replace("’", "'")
     return _GAP_IN_JAPANESE.sub("", " ".join(plain.split()))
 
 
 @lru_cache(maxsize=256)
 def _any_of(words: tuple[str, ...]) -> re.Pattern[str]:
-    """Latin words match whole, so `sue` is not found in `issue`."""
+    """A pattern for any of the words. Latin ones match whole, so `sue` is not found in `issue`."""
     patterns = [
         ("(?<![a-z0-9])" if word[0].isascii() else "")
         + re.escape(word)

@@ -1,4 +1,4 @@
-"""Published playbooks: snapshots on the bus, and the pointer to the current one."""
+"""Stores published playbooks: snapshots on the bus, and the pointer to the current one."""
 
 import asyncio
 
@@ -76,7 +76,7 @@ class Playbooks:
         return published
 
     async def _replace(self, old: Published, new: Published) -> bool:
-        # The rule may run again on its own result.
+        # `change` may retry after its write has landed, so finding `new` counts as success.
         stored = await self._pointer.change(
             _KEY, lambda found: new if (found or Published()) in (old, new) else None
         )

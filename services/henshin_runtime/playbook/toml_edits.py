@@ -29,7 +29,10 @@ def _update(table: MutableMapping[str, Any], old: Mapping[str, Any], new: Mappin
 
 
 def _with_comments_in_place(original: str, plain: str) -> str:
-    """tomlkit counts the comments above a table to the table before: it adds below them, and removes them."""
+    """Puts comments back where they stood.
+
+    tomlkit counts the comments above a table to the table before: it adds below them, and removes them.
+    """
     old, new = original.splitlines(), plain.splitlines()
     lines: list[str] = []
     for change, old_start, old_end, start, end in SequenceMatcher(None, old, new, False).get_opcodes():

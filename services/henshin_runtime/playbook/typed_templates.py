@@ -1,4 +1,4 @@
-"""What a template that was typed in the console may contain: values, conditions and tables of words.
+"""Limits a template that was typed in the console to values, conditions and tables of words.
 
 Nothing here repeats, calls or computes, so the work and the mail are bounded by the template's length.
 The syntax tree is judged before it is compiled, because compiling already works out `9 ** 9 ** 9`.
@@ -44,7 +44,10 @@ def forbidden_line(source: str, rows: Collection[str], earlier: str = "") -> int
 
 
 def _tree(source: str) -> nodes.Template:
-    """A subject is rendered apart, so a comment that it opens hides nothing in the text."""
+    """Parses a template.
+
+    A subject is rendered apart, so a comment that it opens hides nothing in the text.
+    """
     first, newline, rest = source.partition("\n")
     pieces = (first, newline + rest) if first.lower().startswith("subject:") else (source,)
     return nodes.Template([node for piece in pieces for node in Environment().parse(piece).body])

@@ -1,4 +1,4 @@
-"""Signed links in mail. The executor makes them, and ingest follows them.
+"""Signs and verifies the links in mail. The executor makes them, and ingest follows them.
 
 A link holds all that following it needs, so it works with the bus down and after its case is erased.
 The same arguments always give the same link, which lets an approved digest cover it.
@@ -73,11 +73,11 @@ class Links:
         return self._link(ACTION_PATH, case, target, str(int(expires.timestamp())))
 
     def unsubscribe(self, case: str, address: str) -> str:
-        """Never expires."""
+        """A link that unsubscribes the address. It never expires."""
         return self._link(UNSUBSCRIBE_PATH, case, address_key(address))
 
     def read_action(self, token: str) -> ActionLink | None:
-        """None unless we signed it. It may have expired."""
+        """Reads a link, which may have expired. None unless we signed it."""
         parts = self._read(ACTION_PATH, token)
         return ActionLink(parts[0], parts[1], datetime.fromtimestamp(int(parts[2]), UTC)) if parts else None
 

@@ -1,4 +1,4 @@
-"""The keys that verdicts are signed with.
+"""Signs and verifies verdicts, and makes the keys for that.
 
 Approval alone holds keys/signing; executors hold keys/trusted. They are files and not on the bus,
 because a bus user can be tricked into writing past its permissions.

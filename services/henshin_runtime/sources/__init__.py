@@ -1,4 +1,4 @@
-"""The playbook's sources of customer data."""
+"""Reads the playbook's sources of customer data."""
 
 import asyncio
 import os
@@ -44,7 +44,10 @@ def _at_most_one(rows: list[Row], source: Source) -> list[Row]:
 
 
 class Sources:
-    """A source that cannot be read raises `Refused`, with the cause. So does a key that two rows share."""
+    """Looks up rows in files and HTTP endpoints.
+
+    A source that cannot be read raises `Refused`, with the cause. So does a key that two rows share.
+    """
 
     def __init__(self, folder: Path, environment: Environment = os.environ) -> None:
         self._folder = folder
@@ -61,12 +64,12 @@ class Sources:
         return _at_most_one(list(await self._find(source, owner=address, key=key)), source)
 
     async def with_key(self, source: Source, key: str) -> Row | None:
-        """Not bound to an address: only for resolving a scope's recipients, never for a decider."""
+        """The row with this key, whoever owns it. Only for a scope's recipients, never for a decider."""
         rows = list(await self._find(source, key=key)) if key else []
         return next(iter(_at_most_one(rows, source)), None)
 
     async def all(self, source: Source) -> Iterator[Row]:
-        """Not bound to an address: only for resolving a segment, never for a decider."""
+        """Every row, whoever owns it. Only for a segment, never for a decider."""
         return await self._find(source)
 
     async def _find(self, source: Source, **wanted: str) -> Iterator[Row]:

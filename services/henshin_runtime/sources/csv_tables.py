@@ -1,4 +1,4 @@
-"""CSV files and workbooks as people save them."""
+"""Reads CSV files and workbooks as people save them."""
 
 import codecs
 import csv
@@ -25,7 +25,7 @@ WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 
 
 def column_name(written: str) -> str:
-    """`Order ID` and `order-id` are both `order_id`."""
+    """One spelling for a column's name: `Order ID` and `order-id` are both `order_id`."""
     return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFKC", written).strip().lower())
 
 
@@ -58,7 +58,7 @@ def _codec(encoding: str) -> str:
 
 @contextmanager
 def open_table(path: Path, columns: Iterable[str], encoding: str, advice: str) -> Iterator[TextIO]:
-    """As `read_table_text`, but a CSV file is not read all at once."""
+    """Opens a CSV file or a workbook as CSV lines. A CSV file is not read all at once."""
     if path.suffix.lower() in WORKBOOKS:
         yield io.StringIO(read_table_text(path, columns, encoding, advice), newline=None)
         return
@@ -66,7 +66,7 @@ def open_table(path: Path, columns: Iterable[str], encoding: str, advice: str) -
         with path.open(encoding=_codec(encoding)) as lines:
             yield lines
     except (OSError, UnicodeError, LookupError):
-        # It names the cause and the line.
+        # Reading it whole raises an error that names the cause and the line.
         read_text(path, encoding, advice)
         raise
 
@@ -148,7 +148,7 @@ def header_of(text: str, wanted: set[str], file: str) -> tuple[str, int, list[st
 
 
 def parse_table(text: str, columns: Iterable[str], file: str) -> Table:
-    """`columns` must be among the table's. Whatever stands above their header is a title."""
+    """Parses CSV text that has these columns. Whatever stands above their header is a title."""
     return table_of(*stream_table(io.StringIO(text, newline=None), columns, file))
 
 
@@ -157,7 +157,7 @@ def table_of(names: tuple[str, ...], rows: Lines) -> Table:
 
 
 def stream_table(lines: TextIO, columns: Iterable[str], file: str) -> tuple[tuple[str, ...], Lines]:
-    """As `parse_table`, but the rows are read one at a time, and each has a cell for each column."""
+    """Gives a table's columns, and its rows one at a time, each with a cell for each column."""
     head = lines.read(_CHARACTERS_ABOVE_HEADER)
     separator, top, names = header_of(head.removeprefix("\ufeff"), set(map(column_name, columns)), file)
     named = tuple(filter(None, names))

@@ -1,4 +1,4 @@
-"""A source that is an HTTP endpoint: one GET, answered with JSON rows."""
+"""Reads a source that is an HTTP endpoint: one GET, answered with JSON rows."""
 
 import asyncio
 import json
@@ -22,7 +22,10 @@ def _failed(source: Source, problem: str) -> Refused:
 
 
 async def fetch_rows(source: Source, wanted: dict[str, str], environment: Environment) -> list[Row]:
-    """`wanted` is added to the query. No redirect is followed, so the token reaches one host only."""
+    """Fetches a source's rows.
+
+    `wanted` is added to the query. No redirect is followed, so the token reaches one host only.
+    """
     headers = {"Accept": "application/json", "Accept-Encoding": "identity"}
     if source.token_from:
         token = environment.get(source.token_from, "").strip()

@@ -1,4 +1,4 @@
-"""A source's rows in a temporary SQLite file, so that a large source takes disk and not memory."""
+"""Indexes a source's rows in a temporary SQLite file, so that a large one takes disk and not memory."""
 
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence

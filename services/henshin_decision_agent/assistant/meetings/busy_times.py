@@ -1,4 +1,4 @@
-"""When an iCalendar file is busy. It runs as a process of its own, under limits of time and memory.
+"""Reads the busy times of an iCalendar file, in a process of its own with limits of time and memory.
 
 A recurrence rule of one line can take hours to expand, inside a library call that cannot be interrupted.
 """
@@ -26,7 +26,7 @@ _MARGIN = timedelta(days=2)
 
 
 class BadCalendar(Exception):
-    """Its text ends the sentence "The calendar ..."."""
+    """A fault in a calendar. Its text ends the sentence "The calendar ..."."""
 
 
 def _listed(value: Any) -> list[Any]:
@@ -34,7 +34,7 @@ def _listed(value: Any) -> list[Any]:
 
 
 def _check(event: Any, number: int) -> None:
-    """An event that is skipped or misplaced would make a busy time look free."""
+    """Refuses an event whose time is unclear: skipping it would make a busy time look free."""
     where = f"in event {number} (UID {str(event.get('UID', 'missing'))[:80]})"
     broken = [name or "line" for name, _ in event.errors if name is None or name in _TIMING]
     if broken or "DTSTART" not in event:
@@ -68,7 +68,7 @@ def _blocks(event: Any) -> bool:
 
 
 def busy_times(data: bytes, start: datetime, end: datetime, zone: ZoneInfo) -> list[Span]:
-    """In UTC and in order. Dates and times without a zone are in `zone`."""
+    """The busy stretches, in UTC and in order. Dates and times without a zone are in `zone`."""
 
     def placed(moment: date) -> datetime:
         moment = moment if isinstance(moment, datetime) else datetime.combine(moment, time())

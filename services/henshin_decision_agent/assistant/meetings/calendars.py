@@ -1,4 +1,4 @@
-"""Free slots: the open hours that a calendar leaves free."""
+"""Loads a calendar, and finds the open hours that it leaves free."""
 
 import asyncio
 import json
@@ -76,7 +76,7 @@ async def _load(calendar: str, folder: Path, environment: Environment) -> bytes:
 async def read_busy(
     calendar: str, folder: Path, environment: Environment, period: Span, zone: str
 ) -> list[Span]:
-    """Only times leave the calendar: no title, place or guest."""
+    """Reads a calendar's busy times, and nothing else of it: no title, place or guest."""
     data = await _load(calendar, folder, environment)
     if len(data) > MEGABYTES << 20:
         raise _failed(calendar, f"is larger than {MEGABYTES} MB. Export a shorter period")

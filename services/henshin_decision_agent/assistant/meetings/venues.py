@@ -1,4 +1,4 @@
-"""What a meeting's venues must satisfy, when a playbook is checked and when one is picked."""
+"""Checks a meeting's venues, when a playbook is checked and when one is picked."""
 
 import re
 from collections.abc import Iterable
@@ -12,7 +12,7 @@ _MOST_LETTERS = 40_000
 
 
 def by_name(rows: Iterable[Row], source: Venues, action: Action) -> dict[str, Row]:
-    """A model reads them all, so their number and size are bounded."""
+    """Checks the venues, and gives them by name. A model reads all, so their number and size are bounded."""
 
     def refused(problem: str) -> Refused:
         return Refused("bad_venues", f"{source.csv or source.url.partition('?')[0]}: {problem}")

@@ -1,4 +1,4 @@
-"""Exact arithmetic. Python parses the expression, and nothing executes it."""
+"""The tool that does exact arithmetic. Python parses the expression, and nothing executes it."""
 
 import ast
 import operator

@@ -30,12 +30,12 @@ async def find(deps: AssistantContext, name: str) -> Case:
 
 
 def cut(text: str, limit: int = _LONGEST_TEXT) -> str:
-    """Never inside an address or a card number, since half of one would escape the mask."""
+    """Shortens a text, never inside an address or a card number: half of one would escape the mask."""
     return text if len(text) <= limit else f"{clipped(text, limit)} […]"
 
 
 def withheld(deps: AssistantContext, case: Case) -> bool:
-    """What no decider may see, the assistant's model may not see either."""
+    """Whether a case's mail is kept from deciders, and so from the assistant's model too."""
     received = case.latest(Received)
     if received is None or not isinstance(mail := received.trigger, Mail):
         return False

@@ -1,4 +1,4 @@
-"""Ingest's pages. They run no script and load nothing."""
+"""Renders ingest's pages. They run no script and load nothing."""
 
 from fastapi.responses import HTMLResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
