@@ -7,6 +7,7 @@ import asyncio
 import gzip
 import zlib
 from collections.abc import AsyncIterator, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
@@ -73,6 +74,9 @@ async def back_up(bus: Bus, path: Path) -> int:
         partial.replace(path)
     except OSError as error:
         raise Misconfigured(f"Cannot write {path}: {error.strerror}.") from None
+    finally:
+        with suppress(OSError):
+            partial.unlink()
     return written
 
 

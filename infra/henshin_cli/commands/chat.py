@@ -121,9 +121,7 @@ def _written(part: "Part", console_url: str) -> str:
             return text
         case chat.Export():
             links = (export_url(console_url, one) for one in part.params)
-            # `henshin export` has no option for a mailbox.
-            commands = (command_for(one) for one in part.params if not one.mailbox)
-            return "\n".join([part.message, *links, *commands])
+            return "\n".join([part.message, *links, *map(command_for, part.params)])
         case chat.Offer():
             prepares = part.prepares.line if part.prepares else ""
             lines = (part.text, part.picture, prepares, f"{part.button}: type {_CONFIRM} {part.id}")

@@ -24,6 +24,7 @@ def export(
     language: Annotated[str, typer.Option(help="Two letters, such as ja.")] = "",
     from_month: Annotated[str, typer.Option(help="The first month, such as 2026-11.")] = "",
     to_month: Annotated[str, typer.Option(help="The last month.")] = "",
+    mailbox: Annotated[str, typer.Option(help="A mailbox's name, or `main`.")] = "",
 ) -> None:
     """Save cases for Excel, or as CSV."""
     from henshin_approval.export.filters import read_filter
@@ -31,7 +32,8 @@ def export(
     if file.suffix.lower() not in (".xlsx", ".csv"):
         raise Refused("usage", f"{file}: the name must end in .xlsx or .csv.")
     months = {"from_month": from_month, "to_month": to_month}
-    typed = {"action": action, "state": state, "language": language, **months, "format": file.suffix[1:]}
+    typed = {"action": action, "state": state, "language": language, "mailbox": mailbox}
+    typed |= {**months, "format": file.suffix[1:]}
     wanted = read_filter(typed.items())
     try:
         with file.open("xb") as output:

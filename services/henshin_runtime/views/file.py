@@ -7,7 +7,10 @@ from itertools import count
 from pathlib import Path
 
 SCHEMA = """
-CREATE TABLE position (identity TEXT, sequence INTEGER, unscrubbed INTEGER DEFAULT 0);
+-- The first release reads every column of this table before it looks at the version.
+CREATE TABLE position (identity TEXT, sequence INTEGER);
+-- It has a row while the file may still hold erased text.
+CREATE TABLE unscrubbed (sequence INTEGER);
 -- `names` maps each event's sequence to its name and slot, such as `decided.1`.
 CREATE TABLE bodies (case_id TEXT NOT NULL UNIQUE, names TEXT, packed BLOB);
 CREATE VIEW events AS

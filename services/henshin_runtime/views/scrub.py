@@ -26,7 +26,7 @@ def rewrite(path: Path) -> None:
         db.execute("VACUUM")
         if db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
             raise sqlite3.OperationalError("a reader holds on to the log")
-        db.execute("UPDATE position SET unscrubbed = 0")
+        db.execute("DELETE FROM unscrubbed")
 
 
 class Scrubber:

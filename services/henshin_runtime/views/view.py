@@ -88,7 +88,7 @@ class View:
         try:
             self._file = ViewFile(self._folder, self._name, self._schema, version)
             self._identity, self.sequence = self._file.open()
-            if self.db.execute("SELECT unscrubbed FROM position").fetchone()[0]:
+            if self.db.execute("SELECT 1 FROM unscrubbed").fetchone():
                 self._scrubber.wanted.set()
         except (OSError, sqlite3.Error) as error:
             raise Misconfigured(self._unwritable(error)) from None
@@ -261,9 +261,9 @@ class View:
                 if case := bodies.case(case_id):
                     self._project(case)
             sequence, _, behind = sequences(messages[-1])
-            self.db.execute(
-                "UPDATE position SET sequence = ?, unscrubbed = unscrubbed | ?", (sequence, erased)
-            )
+            self.db.execute("UPDATE position SET sequence = ?", (sequence,))
+            if erased:
+                self.db.execute("INSERT INTO unscrubbed VALUES (?)", (sequence,))
         if erased:
             self._scrubber.wanted.set()
         if behind > _BATCH and sequence // 50_000 != self.sequence // 50_000:

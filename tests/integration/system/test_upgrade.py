@@ -97,7 +97,7 @@ async def billing(henshin):
 
 
 @asynccontextmanager
-async def old_replica(henshin, release, name, *, then_new=True):
+async def old_replica(henshin, release, name, *, then_new=True, views=False):
     """It gets all of a service's work at first, then runs beside a new replica, and then stops."""
     # As on another machine: the same keys, and views of its own.
     data = henshin.playbook.parent / "old"
@@ -105,6 +105,8 @@ async def old_replica(henshin, release, name, *, then_new=True):
     own = {"HENSHIN_DATA": str(data), "HENSHIN_HTTP_PORT": str(servers.free_port())}
     log, environment = data / "log", os.environ | henshin.env | release | own
     await henshin.stop(name)
+    if views:
+        shutil.copytree(f"{henshin.env['HENSHIN_DATA']}/views", data / "views")
     process = servers.Process(name, [sys.executable, "-m", "henshin_cli", "serve", name], log, environment)
     try:
         await eventually(lambda: process.check_alive() or "Started" in log.read_text(), 120)
@@ -167,7 +169,6 @@ async def test_a_colleagues_answer_that_an_old_ingest_reads_first_still_withdraw
     assert "colleague" in (await henshin.reaches(case.id, "closed")).reason
 
 
-@pytest.mark.xfail(strict=True, raises=AssertionError, reason="An old ingest puts it in the main mailbox")
 async def test_a_follow_up_that_an_old_ingest_opens_leaves_from_its_conversations_mailbox(
     henshin, release, billing
 ):
@@ -190,3 +191,10 @@ async def test_the_sent_folder_is_read_on_from_where_an_old_ingest_stopped(hensh
     account.add(colleagues_answer("<1@example.org>"), folder=account.SENT)
     await henshin.start("ingest")
     assert "colleague" in (await henshin.reaches(case.id, "closed")).reason
+
+
+async def test_going_back_to_the_release_rebuilds_the_newer_view(henshin, release):
+    await henshin.start()
+    case = await henshin.waiting()
+    async with old_replica(henshin, release, "approval", then_new=False, views=True):
+        assert [one.id for one in await henshin.cases("awaiting_approval")] == [case.id]

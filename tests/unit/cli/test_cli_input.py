@@ -1,14 +1,13 @@
 import json
 
 import pytest
+from typer.main import get_command
 from typer.testing import CliRunner
 
-from henshin_cli.commands.chat import _written
 from henshin_cli.local.stack import check_outbox, running
 from henshin_cli.mail_files import mails_in
 from henshin_cli.main import app
 from henshin_cli.sample import SAMPLE
-from henshin_contracts.chat import Export
 from henshin_contracts.exports import ExportFilter
 from henshin_runtime.errors import Misconfigured
 from tests.support.mails import raw
@@ -44,7 +43,6 @@ def test_parse_knows_a_further_mailboxs_address_as_ingest_does(tmp_path):
     assert (shown["kind"], shown["reply_to"]) == ("auto_reply", "")
 
 
-def test_chat_offers_no_export_command_that_the_command_line_would_reject():
-    filters = (ExportFilter(language="ja"), ExportFilter(mailbox="billing"))
-    *links, command = _written(Export(message="Two files.", params=filters), "http://console").split("\n")[1:]
-    assert (len(links), command) == (2, "henshin export cases_ja.xlsx --language ja")
+def test_the_export_command_has_an_option_for_each_filter():
+    options = {one.name for one in get_command(app).commands["export"].params}
+    assert options - {"file"} == ExportFilter.model_fields.keys() - {"format"}
