@@ -2,7 +2,7 @@
 
 import fcntl
 import sqlite3
-from contextlib import closing
+from contextlib import closing, suppress
 from itertools import count
 from pathlib import Path
 
@@ -23,6 +23,7 @@ CREATE TABLE left_out (case_id TEXT PRIMARY KEY) WITHOUT ROWID;
 CREATE TABLE leftovers (sequence INTEGER PRIMARY KEY, case_id TEXT NOT NULL, event TEXT);
 """
 
+_LOGGED = "PRAGMA synchronous = NORMAL; PRAGMA journal_mode = WAL;"
 _DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 _UNWRITABLE = (
     sqlite3.SQLITE_BUSY,
@@ -62,6 +63,8 @@ class ViewFile:
                 lock.close()
         self.path = folder / f"{name}-{number}.sqlite"
         self.db = sqlite3.connect(":memory:")
+        self.unlogged = False
+        """While it is, a reader in another thread must keep the writer waiting."""
 
     def open(self) -> tuple[str, int]:
         """The journal that the file follows, and how far it has come."""
@@ -86,17 +89,31 @@ class ViewFile:
             f"PRAGMA user_version = {self._version}; COMMIT;"
         )
 
+    def stop_logging(self) -> None:
+        """Writes in place, which is twice as fast. A file that a crash leaves so has no version."""
+        self.db.executescript(
+            "PRAGMA user_version = 0; PRAGMA journal_mode = MEMORY; PRAGMA synchronous = OFF;"
+        )
+        self.unlogged = True
+
+    def resume_logging(self) -> None:
+        if self.unlogged:
+            # Changing the mode is a commit, which puts all that came before on the disk.
+            self.db.executescript(f"{_LOGGED} PRAGMA user_version = {self._version};")
+            self.unlogged = False
+
     def close(self) -> None:
+        with suppress(sqlite3.Error):
+            self.resume_logging()
         self.db.close()
         self._lock.close()
 
     def _connect(self) -> None:
         self.db.close()
-        self.db = sqlite3.connect(self.path)
+        self.db, self.unlogged = sqlite3.connect(self.path), False
         self.db.row_factory = sqlite3.Row
         self.db.executescript(
-            "PRAGMA page_size = 8192; PRAGMA journal_mode = WAL;"
-            "PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON;"
+            f"PRAGMA page_size = 8192; {_LOGGED} PRAGMA secure_delete = ON;"
             # By default one batch overflows the cache, and each commit then waits for a checkpoint.
             "PRAGMA cache_size = -8000; PRAGMA wal_autocheckpoint = 5000;"
             # Waiting for a lock would stop the event loop.

@@ -7,7 +7,7 @@ a send.
 import asyncio
 import sqlite3
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from itertools import count
 from pathlib import Path
 from typing import Protocol, TypeVar
@@ -32,6 +32,8 @@ from henshin_runtime.views.version import view_version
 T = TypeVar("T")
 
 _BATCH = 512
+# In events.
+_LONG_REBUILD = 10 * _BATCH
 # Lets a case's next events arrive, so that it is folded once and not once for each.
 _LINGER = 0.02
 # While nobody waits for the view, fewer and larger transactions cost much less.
@@ -122,7 +124,8 @@ class View:
                 db.row_factory = sqlite3.Row
                 return query(db)
 
-        return await asyncio.to_thread(run)
+        async with self.writing if self._file.unlogged else nullcontext():
+            return await asyncio.to_thread(run)
 
     async def caught_up(self, patience: float = 8) -> None:
         """Returns once the view holds all that was in the journal at the call."""
@@ -203,6 +206,8 @@ class View:
         if identity != self._identity or info["state"]["last_seq"] < self.sequence or not self.path.exists():
             async with self.writing:
                 self._reset(identity)
+                if info["state"]["messages"] > _LONG_REBUILD:
+                    self._file.stop_logging()
         self._checked = True
         self._announce()
         config = {
@@ -228,6 +233,8 @@ class View:
                     cases = await self._loaded({message.subject.split(".")[2]: None for message in messages})
                     async with self.writing:
                         self._apply(messages, cases)
+                        if self.behind < _BATCH:
+                            self._file.resume_logging()
                 self.trouble, self._interruptions = "", 0
 
     async def _linger(self) -> None:
@@ -318,7 +325,7 @@ class View:
     async def _check(self) -> None:
         if self.trouble:
             raise Refused("view_stopped", self.trouble)
-        if self.behind > 10 * _BATCH:
+        if self.behind > _LONG_REBUILD:
             raise Refused(
                 "rebuilding", f"Rebuilding: {self.sequence:,} of {self.sequence + self.behind:,} events."
             )

@@ -1,3 +1,4 @@
+import asyncio
 import json
 import os
 import shutil
@@ -11,6 +12,7 @@ import pytest
 from henshin_contracts import Mail, Received
 from henshin_runtime.errors import Misconfigured, Refused
 from henshin_runtime.telemetry.tracing import event_envelope
+from henshin_runtime.views.file import SCHEMA, ViewFile
 from tests.support.console import Approver
 from tests.support.harness import ROOT, eventually
 
@@ -84,6 +86,57 @@ async def test_an_event_that_cannot_be_read_is_kept_and_reported(henshin):
     answer = await readiness(henshin)
     assert answer["ready"]
     assert "1 case(s), such as case" in answer["warnings"]["view"]
+
+
+async def test_a_long_rebuild_ends_in_a_file_that_the_next_start_keeps(henshin, monkeypatch):
+    monkeypatch.setattr("henshin_runtime.views.view._LONG_REBUILD", 5)
+    monkeypatch.setattr("henshin_runtime.views.view._BATCH", 2)
+    resets, real_reset = [], ViewFile.stop_logging
+    monkeypatch.setattr(ViewFile, "stop_logging", lambda file: resets.append(real_reset(file)))
+    await henshin.setup()
+    for number in range(9):
+        await receive(henshin, f"case{number}")
+    for _ in range(2):
+        await henshin.start("approval")
+        assert len(await henshin.cases()) == 9
+        assert view_of(henshin).db.execute("PRAGMA journal_mode").fetchone()[0] == "wal"
+        await henshin.stop()
+    assert len(resets) == 1
+
+
+@pytest.mark.parametrize(("ending", "kept"), [("close", 7), ("crash", 0)])
+def test_a_long_rebuild_goes_on_after_a_stop_and_starts_again_after_a_crash(tmp_path, ending, kept):
+    file = ViewFile(tmp_path, "approval", SCHEMA, 1)
+    file.open()
+    file.stop_logging()
+    file.db.executescript("UPDATE position SET sequence = 7")
+    if ending == "close":
+        file.close()
+    assert file.open()[1] == kept
+    file.close()
+
+
+async def test_the_agents_view_keeps_no_events_and_folds_a_late_one_with_those_of_the_journal(henshin):
+    await henshin.start()
+    case = await henshin.waiting()
+    await henshin.stop("decision-agent")
+    await henshin.give(case)
+    await henshin.reaches(case.id, "sent")
+    await henshin.start("decision-agent")
+    view = view_of(henshin)
+    await view.caught_up()
+    assert view.db.execute("SELECT packed FROM bodies").fetchone()[0] is None
+    assert await view.load(case.id) == await henshin.bus.journal.load(case.id)
+    assert all(view.db.execute("SELECT text, reply FROM exchanges").fetchone())
+
+
+async def test_a_scrub_waits_for_the_views_writer(henshin):
+    await henshin.start("approval")
+    view = view_of(henshin)
+    async with view.writing:
+        scrub = asyncio.create_task(view.scrub())
+        assert not (await asyncio.wait([scrub], timeout=0.1))[0]
+    await scrub
 
 
 async def test_an_upgrade_that_changes_only_how_events_fold_rebuilds_the_view(henshin, tmp_path):

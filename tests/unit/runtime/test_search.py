@@ -1,6 +1,9 @@
+import random
+import sqlite3
+
 import pytest
 
-from henshin_runtime.views.search import folded, search_terms
+from henshin_runtime.views.search import folded, holds_term, search_terms, searched_text
 
 
 def finds(query, text):
@@ -28,3 +31,19 @@ def test_a_search_finds_what_was_meant(query, text):
 @pytest.mark.parametrize(("query", "text"), [('"iron cast"', "cast iron"), ("notable", "not able")])
 def test_a_phrase_keeps_its_order_and_english_its_spaces(query, text):
     assert not finds(query, text)
+
+
+def test_the_sql_finds_a_term_exactly_where_a_part_holds_it():
+    rng, db = random.Random(1), sqlite3.connect(":memory:")
+
+    def text(most):
+        return "".join(rng.choices("aq@*[?]%返品é", k=rng.randint(1, most)))
+
+    for _ in range(2000):
+        parts, term = [text(12) for _ in range(3)], text(3)
+        test, values = holds_term(":text", "term", term)
+        stored = searched_text(["\0", *parts]).encode()
+        (found,) = db.execute(f"SELECT {test}", {"text": stored, **values}).fetchone()
+        # Japanese joins across a line break, so two parts can make a term that neither holds.
+        assert found or not any(term in part for part in parts)
+        assert bool(found) == (term.encode() in stored)
