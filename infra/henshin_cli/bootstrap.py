@@ -49,4 +49,4 @@ async def serve(name: ServiceName, environment: Environment, clock: Clock = SYST
     gc.freeze()
     gc.set_threshold(20_000)
     # FastStream looks for a signal ten times a second by default, which shows in idle CPU.
-    await app.run(sleep_time=0.25)
+    await app.run(sleep_time=0.5)

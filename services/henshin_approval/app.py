@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 from faststream import FastStream
 from faststream.nats import NatsRouter
 
-from henshin_approval.cases.gauges import watching
+from henshin_approval.cases.gauges import case_gauges
 from henshin_approval.cases.index import CaseList
 from henshin_approval.cases.parked import ParkedCases
 from henshin_approval.cases.queue import Queue
@@ -121,7 +121,7 @@ def create_app(environment: Environment = os.environ, clock: Clock = SYSTEM_CLOC
             *reminder_jobs,
             *slack_jobs,
         )
-        async with view, watching(view), background(*jobs, after=service.set_up):
+        async with view, case_gauges(view), background(*jobs, after=service.set_up):
             yield
 
     return application(service, router, lifespan=lifespan)

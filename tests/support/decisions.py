@@ -2,7 +2,7 @@
 
 from henshin_cli.playbook.folder import read_playbook
 from henshin_contracts import Choice, Decided, Deliberation, Mail, Received, Settled
-from henshin_decision_agent.decide.stamping import bounded
+from henshin_decision_agent.decide.stamping import decided_event
 from henshin_runtime.clock import using_clock
 from henshin_runtime.telemetry.tracing import event_envelope
 
@@ -15,7 +15,7 @@ async def decide(henshin, case, choice=HOURS, mail=None, snapshot=None, **change
         now = event_envelope(case)
     received = Received(**now, trigger=mail or Mail(reply_to=f"{case}@example.org", subject="Hours"))
     snapshot = snapshot or read_playbook(henshin.playbook)
-    decided = bounded(choice, Deliberation(decider="rule"), received, 1, snapshot, now)
+    decided = decided_event(choice, Deliberation(decider="rule"), received, 1, snapshot, now)
     await henshin.bus.journal.append(received)
     await henshin.bus.journal.append(Decided(**dict(decided) | changes))
     return case

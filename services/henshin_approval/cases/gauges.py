@@ -17,7 +17,7 @@ _AGE = "SELECT strftime('%s') + 1 - min(received_at) FROM cases WHERE state = ?"
 
 
 @asynccontextmanager
-async def watching(view: View) -> AsyncIterator[None]:
+async def case_gauges(view: View) -> AsyncIterator[None]:
     open_views = [view]
 
     def number(query: str, *values: object) -> float:

@@ -119,7 +119,7 @@ class ConversationActions:
 
     async def tag(self, case: str, by: str, *, add: Iterable[str] = (), remove: Iterable[str] = ()) -> None:
         """Letter case, width and a leading # make no difference."""
-        conversation = await self.find(case)
+        conversation = await self._visible(case, by)
         try:
             wanted = TypeAdapter(list[Tag]).validate_python([tag for tag in add if tag.strip()])
         except ValidationError:
@@ -145,7 +145,7 @@ class ConversationActions:
         """
         if until and not utc_now() < until <= utc_now() + _LONGEST_SNOOZE:
             raise Refused("bad_time", stored_reason("A snooze ends in the future, and within a year."))
-        conversation = await self.find(case)
+        conversation = await self._visible(case, by)
         current = self._case(conversation)
         if until and not conversation.waiting:
             _check_can_come_back(current)
@@ -173,7 +173,7 @@ class ConversationActions:
 
     async def merge(self, case: str, into: str, by: str) -> Conversation:
         """Makes `case`'s conversation part of `into`'s. Of two open proposals the newer stays."""
-        source, target = await self.find(case), await self.find(into)
+        source, target = await self._visible(case, by), await self._visible(into, by)
         if source.id == target.id:
             return target
         if not source.address or (source.address, source.mailbox) != (target.address, target.mailbox):
@@ -216,11 +216,17 @@ class ConversationActions:
         ignored = self._view.case(resolve_id_prefix(self._view, case))
         if ignored is None or ignored.state != "ignored":
             raise Refused("not_ignored", stored_reason("Only ignored mail can be brought into the queue."))
+        require_access(self._playbooks.current, by, ignored)
         reason = stored_reason("{by} brought this automatic mail into the queue.", by=by)
         return await self._append(Shown(**_envelope(ignored), by=by, reason=reason))
 
+    async def _visible(self, case: str, by: str) -> Conversation:
+        conversation = await self.find(case)
+        require_access(self._playbooks.current, by, self._case(conversation))
+        return conversation
+
     async def _current(self, case: str, by: str) -> Case:
-        return require_access(self._playbooks.current, by, self._case(await self.find(case)))
+        return self._case(await self._visible(case, by))
 
     def _case(self, conversation: Conversation) -> Case:
         case = self._view.case(conversation.case)

@@ -1,13 +1,11 @@
 """The rules for an address that a person sets as a reply's recipient."""
 
-import re
 import unicodedata
 from email.utils import getaddresses
 
 from henshin_contracts import Case, Playbook, Refusal
+from henshin_runtime.addresses import is_bare_address
 from henshin_runtime.i18n import stored_reason
-
-_ADDRESS = re.compile(r"[\w.!#$%&'*+/=?^`{|}~-]{1,64}@[\w-]+(?:\.[\w-]+)+")
 
 
 def new_recipient(case: Case, typed: str, playbook: Playbook) -> str | Refusal:
@@ -19,7 +17,7 @@ def new_recipient(case: Case, typed: str, playbook: Playbook) -> str | Refusal:
     written = unicodedata.normalize("NFKC", typed[:400]).strip().lower().removeprefix("mailto:")
     found = [address.replace('"', "") for _, address in getaddresses([written])]
     # A mail library would decode `=?...?=` into any characters at all.
-    if len(found) != 1 or not _ADDRESS.fullmatch(found[0]) or len(found[0]) > 254 or "=?" in found[0]:
+    if len(found) != 1 or not is_bare_address(found[0]) or len(found[0]) > 254 or "=?" in found[0]:
         return Refusal(code="bad_address", reason=stored_reason("Give one address, such as kim@example.org."))
     if found[0] in playbook.addresses:
         return Refusal(code="own_address", reason=stored_reason("That is the mailbox's own address."))

@@ -16,7 +16,7 @@ from henshin_decision_agent.decide import guards
 from henshin_decision_agent.decide.attachments import FROM_ATTACHMENT
 from henshin_decision_agent.decide.question import Question
 from henshin_decision_agent.local.sentences import plain, sentences
-from henshin_decision_agent.local.training import Training
+from henshin_decision_agent.local.training import Trainer
 from henshin_decision_agent.model import LOCAL, ModelSettings
 from henshin_decision_agent.model.sender_limit import SenderLimit
 from henshin_decision_agent.model.token_budget import DailyTokenBudget
@@ -81,9 +81,9 @@ class Decider:
         self._memory = memory
         self._daily_budget, self._sender_limit = daily_budget, sender_limit
         self._embedder = embedder(environment)
-        self._training: Training | None = None
+        self._trainer: Trainer | None = None
         if self._settings.model == LOCAL or self._settings.cascade:
-            self._training = Training(memory.lessons if memory else tuple, self._embedder)
+            self._trainer = Trainer(memory.lessons if memory else tuple, self._embedder)
         self._models: dict[tuple[str, str], ModelDecider] = {}
         self._knowledge: dict[str, Knowledge] = {}
         self._embedded = ""
@@ -95,7 +95,7 @@ class Decider:
 
     @property
     def status(self) -> DeciderStatus:
-        return self._training.status if self._training else DeciderStatus(in_use=False)
+        return self._trainer.status if self._trainer else DeciderStatus(in_use=False)
 
     async def check(self) -> None:
         if self.status.warnings:
@@ -129,8 +129,8 @@ class Decider:
         """Does ahead of the mail what a new playbook version, or new corrections, call for."""
         if self.connection:
             self._model(snapshot, MAIN_MAILBOX, self.connection)
-        if self._training:
-            await self._training.keep_up(snapshot)
+        if self._trainer:
+            await self._trainer.keep_up(snapshot)
         if self._embedder and snapshot.digest != self._embedded:
             self._embedded, knowledge = snapshot.digest, self._knowledge_of(snapshot)
             await asyncio.to_thread(lambda: knowledge.meanings)
@@ -145,8 +145,8 @@ class Decider:
         trigger, playbook = question.trigger, snapshot.playbook
         if choice := by_rule(question, playbook):
             return choice, Deliberation(decider="rule")
-        if self._training and isinstance(trigger, Mail) and question.revision is None:
-            local = await self._training.decider(snapshot)
+        if self._trainer and isinstance(trigger, Mail) and question.revision is None:
+            local = await self._trainer.decider(snapshot)
             choice, deliberation = await _locally(
                 local, trigger, question, None if self.connection else tools
             )

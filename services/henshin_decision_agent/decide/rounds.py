@@ -21,7 +21,7 @@ from henshin_decision_agent.context.memory import Memory
 from henshin_decision_agent.decide.attachments import with_attachments
 from henshin_decision_agent.decide.decider import Decider
 from henshin_decision_agent.decide.question import AttachedText, Question, Revision
-from henshin_decision_agent.decide.stamping import bounded
+from henshin_decision_agent.decide.stamping import decided_event
 from henshin_decision_agent.model.draft_scores import language_of
 from henshin_runtime.app.service import Service
 from henshin_runtime.bus.moves import after_moves
@@ -47,7 +47,7 @@ class RoundDecider:
         with span("decide", {"henshin.round": 1}, case=shown.case):
             choice, deliberation = Choice(action=ESCALATE, reason=shown.reason), Deliberation(decider="rule")
             await self._journal.append(
-                bounded(
+                decided_event(
                     choice, deliberation, received, 1, self._playbooks.snapshot, event_envelope(shown.case)
                 )
             )
@@ -89,7 +89,9 @@ class RoundDecider:
         tools = self._decider.tools(question, snapshot, received.at)
         choice, deliberation = await self._decider.decide(question, snapshot, tools)
         with in_trace(received.traceparent):
-            decided = bounded(choice, deliberation, received, 1, snapshot, event_envelope(received.case))
+            decided = decided_event(
+                choice, deliberation, received, 1, snapshot, event_envelope(received.case)
+            )
         return Trial(choice=choice, deliberation=deliberation, decided=decided)
 
     async def _decide(self, received: Received, round: int, revision: Revision | None = None) -> None:
@@ -112,7 +114,7 @@ class RoundDecider:
             if choice.confidence is not None:
                 current.set_attribute("henshin.confidence", choice.confidence)
             await self._journal.append(
-                bounded(choice, deliberation, received, round, snapshot, event_envelope(case))
+                decided_event(choice, deliberation, received, round, snapshot, event_envelope(case))
             )
 
     async def _follow_up(self, follow_up: FollowUp) -> tuple[Choice, Deliberation]:

@@ -17,7 +17,7 @@ from henshin_contracts.playbook import VALID_DAYS
 from henshin_runtime.telemetry.tracing import EventEnvelope
 
 
-def bounded(
+def decided_event(
     choice: Choice,
     deliberation: Deliberation,
     received: Received,

@@ -99,7 +99,7 @@ def status_of(trained: Trained) -> DeciderStatus:
     )
 
 
-class Training:
+class Trainer:
     def __init__(self, lessons: Callable[[], Sequence[Remembered]], embedder: Embedder | None) -> None:
         """`lessons` gives the current ones, newest first."""
         self._lessons, self._embedder = lessons, embedder

@@ -36,7 +36,7 @@ class AttachedRecord(Record):
         self.attached = attached
 
 
-class Writing(BaseModel):
+class DraftBody(BaseModel):
     body: str
     citations: list[str]
 
@@ -54,17 +54,17 @@ def event_chooser(playbook: Playbook, menu: Mapping[str, Action]) -> Agent[Recor
     return _chooser(playbook, menu, [], arguments=False)
 
 
-def drafter(playbook: Playbook) -> Agent[Record, Writing]:
+def drafter(playbook: Playbook) -> Agent[Record, DraftBody]:
     agent = Agent(
         name="drafter",
         deps_type=Record,
         instructions=prompts.drafting(playbook),
         tools=_tools(playbook),
-        output_type=ToolOutput(Writing, name="submit_draft", description="Hand in the reply's body."),
+        output_type=ToolOutput(DraftBody, name="submit_draft", description="Hand in the reply's body."),
     )
 
     @agent.output_validator
-    async def check(context: RunContext[Record], writing: Writing) -> Writing:
+    async def check(context: RunContext[Record], writing: DraftBody) -> DraftBody:
         if not 0 < len(writing.body.strip()) <= _LONGEST_BODY:
             raise ModelRetry(f"The body must have between 1 and {_LONGEST_BODY} characters.")
         if PLACEHOLDER.search(writing.body):

@@ -1,11 +1,11 @@
 """Limits how many of one sender's mails a model reads in a day, so that a flood cannot use up the budget."""
 
-import re
 from zoneinfo import ZoneInfo
 
 from henshin_contracts import Mail
 from henshin_contracts.identity import address_key
 from henshin_contracts.message import Message
+from henshin_runtime.addresses import without_tag
 from henshin_runtime.app.service import Service
 from henshin_runtime.clock import utc_now
 from henshin_runtime.i18n import stored_reason
@@ -18,7 +18,7 @@ class Read(Message):
 
 def sender_key(mail: Mail) -> str:
     """By the reply address, since a web form writes for all its users. A `+tag` makes no new sender."""
-    return address_key(re.sub(r"\+[^@]*@", "@", mail.reply_to))
+    return address_key(without_tag(mail.reply_to))
 
 
 class SenderLimit:

@@ -10,11 +10,9 @@ from henshin_contracts import Mail, Playbook, Received, Refusal, Scope
 from henshin_contracts.playbook import Source
 from henshin_contracts.triggers import RECIPIENT_CHANGED
 from henshin_executor.prepare import segments
+from henshin_runtime.addresses import is_bare_address
 from henshin_runtime.sources import CUSTOMERS, Sources
 from henshin_runtime.sources.csv_tables import Row
-
-# One bare address: a cell that holds a list or a line break must not reach a header.
-_ADDRESS = re.compile(r"[\w.!#$%&'*+/=?^`{|}~-]{1,64}@[\w-]+(?:\.[\w-]+)+")
 
 
 class Recipient(NamedTuple):
@@ -30,7 +28,7 @@ class Recipient(NamedTuple):
 def recipient_of(row: Row, source: Source) -> Recipient:
     address = row[source.owner].strip().lower()
     language = re.split("[-_]", row.get("language", "").strip().lower())[0]
-    return Recipient(address if _ADDRESS.fullmatch(address) else "", language)
+    return Recipient(address if is_bare_address(address) else "", language)
 
 
 async def resolve(

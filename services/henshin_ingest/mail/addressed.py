@@ -1,13 +1,13 @@
 """Tells which of the team's mailboxes a mail belongs to."""
 
-import re
 from collections.abc import Collection
 
 from henshin_contracts import Playbook
 from henshin_contracts.playbook import MAIN_MAILBOX, Mailbox
 from henshin_ingest.reading.headers import Headers, people_in
+from henshin_runtime.addresses import without_tag
 
-_DELIVERY = ("delivered-to", "x-original-to", "envelope-to")
+DELIVERY_HEADERS = ("delivered-to", "x-original-to", "envelope-to")
 
 
 def named_mailboxes(playbook: Playbook, headers: Headers) -> list[str]:
@@ -15,9 +15,11 @@ def named_mailboxes(playbook: Playbook, headers: Headers) -> list[str]:
     if not playbook.mailboxes:
         return [MAIN_MAILBOX]
     ours = playbook.addresses
-    delivered = [person for name in _DELIVERY for value in headers.all(name) for person in people_in(value)]
+    delivered = [
+        person for name in DELIVERY_HEADERS for value in headers.all(name) for person in people_in(value)
+    ]
     addresses = (person.address for person in (*headers.people("to", "cc"), *delivered))
-    found = (ours.get(one) or ours.get(re.sub(r"\+[^@]*@", "@", one)) for one in addresses)
+    found = (ours.get(one) or ours.get(without_tag(one)) for one in addresses)
     return list(dict.fromkeys(filter(None, found)))
 
 

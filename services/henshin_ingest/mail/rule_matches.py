@@ -5,17 +5,16 @@ import re
 from henshin_contracts import Mail, Playbook
 from henshin_contracts.events import RuleMatch
 from henshin_contracts.playbook import Rule
+from henshin_ingest.mail.addressed import DELIVERY_HEADERS
 from henshin_ingest.reading.colleagues import is_listed
 from henshin_ingest.reading.decoding import header_text
 from henshin_ingest.reading.headers import Headers
 from henshin_runtime.playbook.rules import about_envelope, applies
 
-_RECIPIENT_HEADERS = ("to", "cc", "delivered-to", "x-original-to", "envelope-to")
-
 
 def _envelope_matches(rule: Rule, mail: Mail, headers: Headers) -> bool:
     sender = mail.from_address
-    recipients = (person.address for person in headers.people(*_RECIPIENT_HEADERS))
+    recipients = (person.address for person in headers.people("to", "cc", *DELIVERY_HEADERS))
     return (
         (not rule.senders or sender in rule.senders)
         and (not rule.domains or any(f"@{sender}".endswith((f"@{one}", f".{one}")) for one in rule.domains))
@@ -53,6 +52,5 @@ def match_rules(
         tags=tuple(dict.fromkeys(tag for rule in matching.values() for tag in rule.tags)),
         priority=next((rule.priority for rule in matching.values() if rule.priority), None),
     )
-    return None if found == RuleMatch() else found, next(
-        iter(matching), None
-    ) if mail.kind != "human" else None
+    shown_by = None if mail.kind == "human" else next(iter(matching), None)
+    return None if found == RuleMatch() else found, shown_by

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from henshin_contracts.playbook import Mailbox
 from henshin_ingest.reading.headers import Headers, Person
+from henshin_runtime.addresses import without_tag
 
 _MOST_OTHERS = 50
 _NO_REPLY = re.compile(
@@ -27,7 +28,7 @@ def takes_no_replies(address: str) -> bool:
 
 def is_ours(address: str, mailbox: Mailbox) -> bool:
     own = (mailbox.address, *mailbox.aliases)
-    return address in own or re.sub(r"\+[^@]*@", "@", address) in own
+    return address in own or without_tag(address) in own
 
 
 def senders_of(headers: Headers, mailbox: Mailbox) -> Senders:

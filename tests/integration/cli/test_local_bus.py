@@ -53,3 +53,9 @@ async def test_an_earlier_store_stays_open_and_doctor_says_how_to_close_it(local
     assert await risks(environment) >= {"bus login", "data", "console"}
     (tmp_path / "data/bus-password").touch()
     assert "bus login" not in await risks(local(real=True))
+
+
+async def test_doctor_cannot_vouch_for_the_syncing_of_an_outside_bus(local):
+    environment = local(real=False)
+    url = Settings.read(environment).nats_url
+    assert "bus sync" in await risks(environment | {"HENSHIN_NATS_URL": url})

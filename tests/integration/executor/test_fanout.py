@@ -16,7 +16,7 @@ from henshin_contracts import (
 )
 from henshin_contracts.identity import member_id
 from henshin_contracts.requests import Cancel, Erase, Resolve
-from henshin_decision_agent.decide.stamping import bounded
+from henshin_decision_agent.decide.stamping import decided_event
 from henshin_runtime.bus.requests import ask
 from henshin_runtime.errors import Refused
 from henshin_runtime.stores.send_controls import StopSwitch, Suppressions
@@ -174,7 +174,7 @@ async def test_several_customer_ids_are_one_manifest_and_an_unknown_one_refuses_
             Received(**now, trigger=Signal(name="news", event_id=case))
         )
         choice = Choice(action="send_news", reason="")
-        decided = bounded(choice, Deliberation(decider="rule"), received, 1, snapshot, now)
+        decided = decided_event(choice, Deliberation(decider="rule"), received, 1, snapshot, now)
         scope = Scope(kind="customers", customer_ids=ids)
         await henshin.bus.journal.append(decided.model_copy(update={"scope": scope}))
         return case

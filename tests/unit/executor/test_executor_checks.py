@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from henshin_contracts import Choice, Deliberation, Mail, Manifest, Received, Scope, Signal, Snapshot, Window
-from henshin_decision_agent.decide.stamping import bounded
+from henshin_decision_agent.decide.stamping import decided_event
 from henshin_executor.prepare.checks import check_decision, check_fields, check_window
 from henshin_executor.prepare.commands import typed
 from henshin_executor.send.caps import LEAD, turns
@@ -46,7 +46,7 @@ moments = st.datetimes(datetime(2020, 1, 1), datetime(2040, 1, 1), timezones=st.
 def code(action, trigger, **changes):
     now = event_envelope("c1")
     received = Received(**now, trigger=trigger)
-    decided = bounded(
+    decided = decided_event(
         Choice(action=action, reason=""), Deliberation(decider="rule"), received, 1, SNAPSHOT, now
     )
     refusal = check_decision(decided.model_copy(update=changes), received, PLAYBOOK, now["at"])
