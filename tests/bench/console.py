@@ -17,7 +17,7 @@ from tests.support.console import Approver, past_case
 
 CASES = 100_000
 TEXTS = ("Could you tell me when the shop is open next week? " * 10, "来週の営業時間を教えてください。" * 10)
-QUERIES = ("", "tab=overdue", "sort=newest", "owner=demo", "tab=sent", "q=営業", "q=返品")
+QUERIES = ("", "tab=overdue", "sort=newest", "owner=demo", "tab=sent", "tab=policy", "q=営業", "q=返品")
 PAGES = (*(f"/?{query}" for query in QUERIES), "/cases/long49", "/statistics")
 
 

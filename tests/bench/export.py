@@ -13,7 +13,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from zoneinfo import ZoneInfo
 
-from henshin_approval.cases.index import CaseList
+from henshin_approval.cases.index import CaseList, write_case
 from henshin_approval.conversations.projection import ConversationList
 from henshin_approval.export import write
 from henshin_contracts import CaseSummary
@@ -43,17 +43,7 @@ def fill(path, cases):
                 **{"language": "ja", "received_at": AT, "updated_at": AT},
             }
             case = CaseSummary(**usual | unusual)
-            db.execute(
-                "INSERT INTO cases (id, state, action, language, received_at, summary) VALUES (?,?,?,?,?,?)",
-                (
-                    case.id,
-                    case.state,
-                    case.action,
-                    case.language,
-                    case.received_at.timestamp(),
-                    case.model_dump_json(),
-                ),
-            )
+            write_case(db, case)
     return path
 
 

@@ -57,29 +57,34 @@ class CaseList:
     """
 
     def update(self, db: sqlite3.Connection, case: Case) -> None:
-        summary, mail, command = case.summary(), case.mail, case.command
+        mail, command = case.mail, case.command
         trigger = received.trigger if (received := case.latest(Received)) else None
-        db.execute(
-            """INSERT OR REPLACE INTO cases
-               VALUES ((SELECT number FROM cases WHERE id = ?1), ?1,
-                       ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
-            (
-                case.id,
-                summary.state,
-                summary.action,
-                summary.language,
-                summary.sender.lower(),
-                summary.address.lower(),
-                summary.trace_id,
-                summary.parent,
-                mail.message_id.strip("<>") if mail else getattr(trigger, "event_id", ""),
-                command.message_id.strip("<>") if command else "",
-                summary.received_at.timestamp(),
-                summary.mailbox,
-                _sent_by_policy_at(case),
-                _rest(summary),
-            ),
+        write_case(
+            db,
+            case.summary(),
+            message_id=mail.message_id.strip("<>") if mail else getattr(trigger, "event_id", ""),
+            reply_id=command.message_id.strip("<>") if command else "",
+            by_policy_at=_sent_by_policy_at(case),
         )
+
+
+def write_case(
+    db: sqlite3.Connection,
+    case: CaseSummary,
+    *,
+    message_id: str = "",
+    reply_id: str = "",
+    by_policy_at: float | None = None,
+) -> None:
+    db.execute(
+        """INSERT OR REPLACE INTO cases
+           VALUES ((SELECT number FROM cases WHERE id = ?1), ?1, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
+        (
+            *(case.id, case.state, case.action, case.language, case.sender.lower(), case.address.lower()),
+            *(case.trace_id, case.parent, message_id, reply_id, case.received_at.timestamp()),
+            *(case.mailbox, by_policy_at, _rest(case)),
+        ),
+    )
 
 
 def pages(view: View, state: State | None) -> Iterator[tuple[CaseSummary, ...]]:

@@ -46,6 +46,8 @@ _FILTERS = {
 _CURSOR = re.compile(r"((?:\d{1,12}(?:\.\d{1,20})?~)+)(.+)", re.ASCII)
 # Up to this many matches are looked up from the text. More are met soon enough in the list's own order.
 _FEW_MATCHES = 2000
+_BY_POLICY = "SELECT id FROM cases WHERE by_policy_at IS NOT NULL"
+_MANY_BY_POLICY = f"{_BY_POLICY} LIMIT 1 OFFSET {_FEW_MATCHES}"
 
 
 class Viewer(NamedTuple):
@@ -182,6 +184,8 @@ def rows(
         values |= terms
     elif listing.parent:
         test = "case_id IN (SELECT id FROM cases WHERE parent = :parent)"
+    elif listing.shown_tab == "policy" and not db.execute(_MANY_BY_POLICY).fetchone():
+        test = f"id IN (SELECT conversation FROM conversation_cases WHERE case_id IN ({_BY_POLICY}))"
     else:
         test = viewer.applied(_TABS[listing.shown_tab])
     tests = [test, *_filters(listing, viewer), *([f"+{IN_QUEUE}"] if needing_a_person else [])]
