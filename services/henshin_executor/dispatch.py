@@ -84,7 +84,10 @@ class Dispatcher:
         await self._delivery.deliver(approved, None if await self._fanout.covers(member) else UNLISTED)
 
     async def resolution(self, resolved: Resolved) -> None:
-        """Can repeat a send, but never start one: the round is our own result's, and is checked again."""
+        """Goes on after a person's resolution.
+
+        Can repeat a send, but never start one: the round is our own result's, and is checked again.
+        """
         if settled := await self._journal.read(Settled, resolved.case, resolved.attempt):
             await self._go_on(settled)
 

@@ -14,7 +14,7 @@ from datetime import UTC, datetime, timedelta
 
 @dataclass(frozen=True)
 class Timings:
-    """In seconds."""
+    """How long each kind of wait lasts, in seconds."""
 
     ack_wait: float = 10
     """A message with no heartbeat for this long is delivered again."""
@@ -94,7 +94,7 @@ def timings() -> Timings:
 
 @contextmanager
 def using_clock(clock: Clock) -> Iterator[None]:
-    """Applies to this task, and to those that it starts meanwhile."""
+    """Sets the clock for this task, and for those that it starts meanwhile."""
     token = _current.set(clock)
     try:
         yield

@@ -34,4 +34,7 @@ class Later(Exception):
 
 
 class NotReady(Refused):
-    """A person is told to try again. A subscriber's message waits, and is not parked."""
+    """Raised where something is not ready yet.
+
+    A person is told to try again. A subscriber's message waits, and is not parked.
+    """

@@ -25,7 +25,7 @@ class Precision(NamedTuple):
 
 
 def lessons(db: sqlite3.Connection, mailboxes: Mailboxes = None, *, everything: bool = False) -> list[Lesson]:
-    """Those that the decider learns from, newest first; without `everything`, only the corrections."""
+    """Lists the lessons that the decider learns from, newest first; without `everything`, only the corrections."""
     return [
         Lesson(
             case=row["case_id"],
@@ -38,7 +38,10 @@ def lessons(db: sqlite3.Connection, mailboxes: Mailboxes = None, *, everything: 
 
 
 def precisions(db: sqlite3.Connection, since: datetime, mailboxes: Mailboxes) -> list[Precision]:
-    """A proposal that a person replaced with other words counts as wrong, and a reworded one as right."""
+    """Measures each decider by people's verdicts.
+
+    A proposal that a person replaced with other words counts as wrong, and a reworded one as right.
+    """
     rows = db.execute(
         f"""SELECT decider, sum(proposed != ?1), sum(proposed != ?1 AND action = proposed),
                   sum(proposed = ?1 AND action != ?1)

@@ -26,14 +26,17 @@ class Draft(Message):
 
 
 class Drafts:
-    """`cases` are those of one conversation: a draft outlives the case on which it was begun."""
+    """Stores approvers' drafts.
+
+    `cases` are those of one conversation: a draft outlives the case on which it was begun.
+    """
 
     def __init__(self, bus: Bus) -> None:
         self._bucket = bus.bucket("drafts", Draft)
         self._journal = bus.journal
 
     async def of(self, approver: str) -> list[Draft]:
-        """Oldest first."""
+        """Lists an approver's drafts, oldest first."""
         return [draft async for _, draft in self._bucket.items(f"{approver}.*.*.*")]
 
     async def find(self, approver: str, cases: Collection[str]) -> dict[Form, Draft]:

@@ -38,7 +38,10 @@ def _rest(summary: CaseSummary) -> str:
 
 
 class CaseList:
-    """`summary` is a `CaseSummary` as JSON. It is put together when read, which halves the table."""
+    """Keeps one row for each case.
+
+    `summary` is a `CaseSummary` as JSON. It is put together when read, which halves the table.
+    """
 
     schema = f"""
     CREATE TABLE cases (

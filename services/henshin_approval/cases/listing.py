@@ -113,7 +113,7 @@ class Listing:
 
     @property
     def sorts(self) -> tuple[str, ...]:
-        """The first is the default."""
+        """The orders that this tab offers. The first is the default."""
         if self.shown_tab in _WAITING:
             return ("priority", "oldest", "newest")
         return ("soonest", "newest") if self.shown_tab == "snoozed" else ("newest", "oldest")
@@ -135,7 +135,7 @@ def _filters(listing: Listing, viewer: Viewer) -> list[str]:
 
 
 def counts(db: sqlite3.Connection, listing: Listing, viewer: Viewer) -> dict[str, int]:
-    """Of the tabs that hold work, under the listing's filters."""
+    """Counts the conversations in the tabs that hold work, under the listing's filters."""
 
     def count(what: str, tab: str) -> sqlite3.Row:
         query = (
@@ -214,7 +214,7 @@ def rows(
 def _floods(
     db: sqlite3.Connection, listing: Listing, tests: list[str], values: dict[str, object]
 ) -> dict[str, Flood]:
-    """By the conversation that stands for each."""
+    """Finds the senders who flood the list, keyed by the conversation that stands for each."""
     if listing.sender or listing.shown_tab not in _FOLDED:
         return {}
     listed = f"FROM conversations WHERE {' AND '.join(tests)} AND person != ''"

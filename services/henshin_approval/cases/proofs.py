@@ -28,7 +28,10 @@ def _plain(event: Event) -> dict[str, JsonValue]:
 
 
 async def _decision(bus: Bus, case: Case) -> Decided | None:
-    """One recipient of a manifest was decided for in the parent's case."""
+    """Finds the decision behind the case.
+
+    One recipient of a manifest was decided for in the parent's case.
+    """
     received = case.latest(Received)
     if received and isinstance(member := received.trigger, Member):
         for round in range(member.round, 0, -1):

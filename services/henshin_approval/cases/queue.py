@@ -61,7 +61,7 @@ def _thread_root(mail: Mail | None) -> str | None:
 
 
 class Queue:
-    """Goes after `ConversationList`, whose table it indexes."""
+    """Keeps each case's queue row and search text. Goes after `ConversationList`, whose table it indexes."""
 
     schema = """
     CREATE TABLE queue (

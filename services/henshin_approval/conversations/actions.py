@@ -61,7 +61,9 @@ def follow_up_actions(playbook: Playbook) -> list[str]:
 
 
 class ConversationActions:
-    """`case` is any case of the conversation: its id, or a unique start of it.
+    """Records what people do to a conversation.
+
+    `case` is any case of the conversation: its id, or a unique start of it.
 
     `by` has the form of a verdict's, and the caller has made sure that it is an approver. Each method
     returns once the view shows the change, and raises `Refused` for what cannot be done.
@@ -79,7 +81,7 @@ class ConversationActions:
         return conversation
 
     async def assign(self, case: str, owner: str, by: str) -> Assigned:
-        """An empty `owner` gives the conversation back."""
+        """Sets the conversation's owner. An empty `owner` gives the conversation back."""
         owner, approvers = owner.strip().lstrip("@").lower(), self._playbooks.current.approvers
         if owner and owner not in approvers:
             reason = stored_reason(
@@ -98,7 +100,10 @@ class ConversationActions:
         return event
 
     async def note(self, case: str, text: str, by: str, *, key: str = "") -> Noted:
-        """Approvers named as `@name` are notified. A form can give a `key`, so that a repeat adds nothing."""
+        """Adds an internal note.
+
+        Approvers named as `@name` are notified. A form can give a `key`, so that a repeat adds nothing.
+        """
         text = text.replace("\r\n", "\n").strip()
         if not 0 < len(text) <= LONGEST_NOTE:
             raise Refused("bad_note", stored_reason("A note has 1 to 10,000 characters."))
@@ -109,7 +114,10 @@ class ConversationActions:
         )
 
     async def mark_mentions_read(self, case: str, approver: str) -> None:
-        """Call when an approver opens the conversation. `case` is a whole id. Cheap where there are none."""
+        """Marks the approver's mentions in the conversation as read.
+
+        Call when an approver opens the conversation. `case` is a whole id. Cheap where there are none.
+        """
         query = """SELECT case_id, note FROM mentions JOIN conversation_cases USING (case_id)
                    WHERE approver = ? AND conversation =
                        (SELECT conversation FROM conversation_cases WHERE case_id = ?)"""
@@ -118,7 +126,10 @@ class ConversationActions:
                 await self._append(Notified(**_envelope(noted), what=f"read-{note}", where=approver))
 
     async def tag(self, case: str, by: str, *, add: Iterable[str] = (), remove: Iterable[str] = ()) -> None:
-        """Letter case, width and a leading # make no difference."""
+        """Changes the conversation's tags or priority.
+
+        Letter case, width and a leading # make no difference.
+        """
         conversation = await self._visible(case, by)
         try:
             wanted = TypeAdapter(list[Tag]).validate_python([tag for tag in add if tag.strip()])
@@ -138,7 +149,9 @@ class ConversationActions:
         )
 
     async def snooze(self, case: str, until: datetime | None, by: str) -> Snoozed:
-        """Out of the queue until then, or until new mail. None ends a snooze or a bring-back.
+        """Takes the conversation out of the queue until then, or until new mail.
+
+        None ends a snooze or a bring-back.
 
         A conversation that has ended comes back too, as a follow-up to write. `times.read_time` reads
         what a person typed.
@@ -152,7 +165,9 @@ class ConversationActions:
         return await self._append(Snoozed(**_envelope(current), key=_key(), by=by, until=until))
 
     async def bring_back(self, case: str, business_days: int, by: str, follow_up: str = "") -> Snoozed:
-        """Call just before approving: comes back if the customer has not written by then.
+        """Brings the conversation back if the customer has not written by then.
+
+        Call it just before approving.
 
         `follow_up` is one of `follow_up_actions`. It is then proposed, and waits for approval.
         """
@@ -193,7 +208,10 @@ class ConversationActions:
         return await self.find(into)
 
     async def move(self, case: str, mailbox: str, by: str) -> list[Case]:
-        """Returns its cases, whose open rounds the caller must have prepared anew. Later mail follows it."""
+        """Moves the conversation to another mailbox.
+
+        Returns its cases, whose open rounds the caller must have prepared anew. Later mail follows it.
+        """
         current, playbook = await self._current(case, by), self._playbooks.current
         if mailbox not in playbook.all_mailboxes:
             raise Refused("bad_request", stored_reason("The playbook has no mailbox {name}.", name=mailbox))

@@ -47,7 +47,7 @@ from henshin_runtime.views.view import View
 
 
 def entries(view: View, conversation: str) -> list[ConversationEntry]:
-    """Oldest first, and the open proposal last."""
+    """Lists the conversation's entries, oldest first, and the open proposal last."""
     return entries_of(cases_in(view, conversation))
 
 

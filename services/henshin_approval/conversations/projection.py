@@ -158,7 +158,10 @@ class _Marks:
 
 
 def _folded_marks(cases: list[sqlite3.Row]) -> _Marks:
-    """Later changes win, but a rule does not overrule a person."""
+    """Folds the cases' changes into the conversation's marks.
+
+    Later changes win, but a rule does not overrule a person.
+    """
     marks, set_by_person = _Marks(), False
     changes = [change for case in cases if case["marks"] for change in json.loads(case["marks"])]
     for _, name, fields in sorted(changes, key=lambda change: change[0]):

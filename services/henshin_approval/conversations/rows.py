@@ -41,7 +41,7 @@ class Conversation(NamedTuple):
 
     @classmethod
     def from_row(cls, row: sqlite3.Row) -> "Conversation":
-        """From a row with all columns of `conversations`."""
+        """Builds one from a row with all columns of `conversations`."""
         return cls(
             *(row["id"], row["case_id"], row["state"], bool(row["waiting"])),
             *(row["address"], row["mailbox"], row["subject"], row["owner"]),
@@ -71,7 +71,7 @@ def conversations_with(db: sqlite3.Connection, address: str, limit: int = 20) ->
 
 
 def case_ids(db: sqlite3.Connection, conversation: str) -> list[str]:
-    """In the order in which they were taken in."""
+    """Lists the conversation's cases, in the order in which they were taken in."""
     query = "SELECT case_id FROM conversation_cases WHERE conversation = ? ORDER BY number"
     return [row[0] for row in db.execute(query, (conversation,))]
 

@@ -31,7 +31,10 @@ class Expiry:
         self._view, self._recorder = view, recorder
 
     async def expire_due(self) -> None:
-        """A view that lags does no harm: a slot that is already filled refuses the verdict."""
+        """Closes the open rounds that have expired or been withdrawn.
+
+        A view that lags does no harm: a slot that is already filled refuses the verdict.
+        """
         view, recorder = self._view, self._recorder
         for row in view.db.execute("SELECT case_id FROM due WHERE at <= ?", (unix_time(),)).fetchall():
             case = view.case(row["case_id"])

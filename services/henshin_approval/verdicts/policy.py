@@ -34,7 +34,7 @@ def with_case(recent: Recent | None, case: str, now: datetime, cap: int) -> Rece
 
 
 def rule_for(prepared: Prepared, playbook: Playbook, now: datetime) -> str | None:
-    """`never` or `earned` where the round is of a kind that policy may approve."""
+    """The rule, `never` or `earned`, where the round is of a kind that policy may approve."""
     command = prepared.outcome
     # A later round is one that a person has already had a hand in.
     if not isinstance(command, Command) or prepared.flags or prepared.round > 1 or prepared.approved_in:
@@ -114,7 +114,10 @@ class Policy:
                 await self._rights.note(right.template, right.decider, held=False)
 
     async def after_objection(self, command: Command) -> None:
-        """Whoever denies a reply and then resumes sending must find its right already gone."""
+        """Publishes lost rights at once.
+
+        Whoever denies a reply and then resumes sending must find its right already gone.
+        """
         action = self._playbooks.current.actions.get(command.action)
         if action and action.ask == "earned":
             with suppress(Refused, BusError):
@@ -122,7 +125,10 @@ class Policy:
                 await self.publish_lost_rights()
 
     async def _earned(self, template: str, decider: str, playbook: Playbook) -> bool | None:
-        """None where the view lags, since what it has not seen may be a denial."""
+        """Whether the template has earned approval by policy.
+
+        None where the view lags, since what it has not seen may be a denial.
+        """
         setback = await self._rights.setback(right_key(template, decider))
         try:
             await self._view.caught_up()

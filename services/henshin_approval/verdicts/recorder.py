@@ -43,7 +43,10 @@ def raise_if_refused(result: T | Refusal) -> T:
 
 
 class VerdictRecorder:
-    """A case is named by its id or a unique start of it. Whatever does not count raises `Refused`."""
+    """Records verdicts and resolutions.
+
+    A case is named by its id or a unique start of it. Whatever does not count raises `Refused`.
+    """
 
     def __init__(self, service: Service, view: View, signer: Signer, policy: Policy) -> None:
         self._journal, self._playbooks = service.journal, service.playbooks
@@ -53,7 +56,7 @@ class VerdictRecorder:
         self._policy = policy
 
     async def load(self, name: str, by: str = "") -> Case:
-        """Refuses a case that `by` may not see."""
+        """Loads a case by its id or a unique start of it. Refuses a case that `by` may not see."""
         case = await self._journal.load(name) if name.isascii() and name.isalnum() else None
         if case is None:
             await self._view.caught_up()
@@ -93,7 +96,7 @@ class VerdictRecorder:
         by_hand: bool = False,
         seen: str = "",
     ) -> Reviewed:
-        """A person's verdict. The caller has made sure that `by` is an approver."""
+        """Records a person's verdict. The caller has made sure that `by` is an approver."""
         case = await self.load(name, by)
         prepared: Prepared = raise_if_refused(rules.judge(case, digest, verdict, note, answer, utc_now()))
         sends = verdict == "approved" and isinstance(prepared.outcome, Command)
@@ -150,7 +153,10 @@ class VerdictRecorder:
         return await self._resolve(case, attempt, resolution, by, seen)
 
     def _failed_members(self, case: Case) -> list[Case]:
-        """A doubtful delivery is not among them: each needs a person's own look."""
+        """Lists the members whose mail certainly failed.
+
+        A doubtful delivery is not among them: each needs a person's own look.
+        """
         rows = self._view.db.execute("SELECT id FROM cases WHERE parent = ? AND state = 'failed'", (case.id,))
         members = filter(None, (self._view.case(row[0]) for row in rows.fetchall()))
         return [one for one in members if not rules.may_have_gone_out(one)]

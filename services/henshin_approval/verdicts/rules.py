@@ -84,12 +84,18 @@ def _check_answer(case: Case, prepared: Prepared, answer: Answer | None) -> Refu
 
 
 def can_revise(case: Case) -> bool:
-    """Only a model can. Asking the local decider would throw the proposal away."""
+    """Whether the case's proposal can be revised, which only a model can do.
+
+    Asking the local decider would throw it away.
+    """
     return any(not one.deliberation.decider.startswith(("local", "rule")) for one in case.all(Decided))
 
 
 def may_have_gone_out(case: Case) -> bool:
-    """False where every attempt ended in a definite no, so that "it was sent" cannot be true."""
+    """Whether the mail may have been sent.
+
+    False where every attempt ended in a definite no, so that "it was sent" cannot be true.
+    """
     return any(
         one.result == "unknown" or (one.result == "withheld" and one.code not in _NEVER_TRIED)
         for one in case.all(Settled)

@@ -36,7 +36,10 @@ def approvals_to_go(unchanged: int, verdicts: int, threshold: float) -> int:
 
 
 def sampled(digest: str, share: float) -> bool:
-    """The same on every replica. The digest covers the trace id, so a sender cannot foresee it."""
+    """Whether the round is in the sample that a person checks, which is the same on every replica.
+
+    The digest covers the trace id, so a sender cannot foresee it.
+    """
     return int(digest[:12], 16) < share * 16**12
 
 
@@ -72,7 +75,10 @@ def _person(name: str) -> bool:
 
 
 class TrackRecord:
-    """`setbacks` names no case and outlives erasure, which must not give a lost right back."""
+    """Keeps people's verdicts on each template.
+
+    `setbacks` names no case and outlives erasure, which must not give a lost right back.
+    """
 
     schema = """
     CREATE TABLE track_record (
@@ -122,7 +128,7 @@ def record_of(db: sqlite3.Connection, template: str, decider: str) -> tuple[int,
 
 
 def standings(view: View, playbook: Playbook) -> list[Standing]:
-    """One for each action's current version, language and decider. Free text has none."""
+    """Lists a standing for each action's current version, language and decider. Free text has none."""
     found = []
     for name, action in playbook.actions.items():
         for language in playbook.languages_of(name) if name != WRITE_REPLY else ():

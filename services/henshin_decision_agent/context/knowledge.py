@@ -72,16 +72,19 @@ class Knowledge:
         return self._embedder.encode([passage.text for passage in self._passages]) if self._embedder else None
 
     def search(self, query: str, limit: int = 3) -> list[dict[str, str]]:
-        """The best passages first."""
+        """Finds the passages that match the query, the best first."""
         return [self._passages[number].model_dump() for number, _ in self._scores(query).most_common(limit)]
 
     def fitting(self, query: str) -> tuple[Passage, ...]:
-        """For a person: the best three, without those that lag far behind the first."""
+        """Picks the best three passages for a person, without those that lag far behind the first."""
         best = self._scores(query).most_common(3)
         return tuple(self._passages[number] for number, score in best if score >= _CLOSE_BEHIND * best[0][1])
 
     def _scores(self, query: str) -> Counter[int]:
-        """In hundredths. The best match of words counts as much as a cosine of 0.4."""
+        """Scores the passages against the query, in hundredths.
+
+        The best match of words counts as much as a cosine of 0.4.
+        """
         wanted = " OR ".join(f'"{term}"' for term in list(dict.fromkeys(terms(query)))[:_MOST_TERMS])
         sql = "SELECT rowid, rank FROM passages WHERE passages MATCH ? ORDER BY rank LIMIT 20"
         with self._turn:

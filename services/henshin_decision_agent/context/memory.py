@@ -35,7 +35,7 @@ class Remembered(NamedTuple):
 
 
 class Exchanges:
-    """Also keeps the lessons."""
+    """Keeps each address's exchanges in the view, and the lessons too."""
 
     schema = (
         Lessons.schema
@@ -104,7 +104,7 @@ class Memory:
         return history(self._view.db, address, before, mailbox)
 
     def lessons(self) -> tuple[Remembered, ...]:
-        """Newest first."""
+        """The lessons in the view, newest first."""
         if self._view.sequence != self._read_at:
             self._read_at = self._view.sequence
             self._lessons = tuple(

@@ -28,7 +28,10 @@ _LARGEST_RECORD = 200_000
 
 
 class Tools(Protocol):
-    """No tool takes an address. To decide a past case again, answer from its recorded `ToolCall`s."""
+    """Answers a model's tool calls.
+
+    No tool takes an address. To decide a past case again, answer from its recorded `ToolCall`s.
+    """
 
     async def call(self, tool: Tool, arguments: dict[str, str]) -> JsonValue: ...
 

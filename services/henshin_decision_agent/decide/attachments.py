@@ -21,7 +21,10 @@ _MOST_PICTURES = 4
 
 
 async def with_attachments(question: Question, bus: Bus, received: Received, *, pictures: bool) -> Question:
-    """Also those of the unanswered mails that this one took over. A file that was erased is left out."""
+    """Adds the attachments' content to the question, also that of the unanswered mails that this one took over.
+
+    A file that was erased is left out.
+    """
     texts: list[AttachedText] = []
     drawn: list[bytes] = []
     latest_first = (received, *reversed(question.earlier))
@@ -45,7 +48,7 @@ async def _drawn(content: bytes, page: int) -> bytes:
 
 
 def completed(given: dict[str, Scalar], action: Action | None, attached: str) -> dict[str, Scalar]:
-    """With each required argument that a model left out, and of which the attachments name one value."""
+    """Adds each required argument that a model left out, and of which the attachments name one value."""
     arguments = dict(given)
     for name, argument in action.arguments.items() if action and attached else ():
         if argument.required and name not in arguments:

@@ -66,7 +66,10 @@ def by_rule(question: Question, playbook: Playbook) -> Choice | None:
 
 
 class Decider:
-    """Writes nothing to the journal. Without a budget or a limit it does not touch the bus at all."""
+    """Chooses the action for a question.
+
+    Writes nothing to the journal. Without a budget or a limit it does not touch the bus at all.
+    """
 
     def __init__(
         self,
@@ -75,7 +78,10 @@ class Decider:
         daily_budget: DailyTokenBudget | None = None,
         sender_limit: SenderLimit | None = None,
     ) -> None:
-        """Raises `Misconfigured` where the model's key or extra is missing."""
+        """Reads the settings, and sets up the model if there is one.
+
+        Raises `Misconfigured` where the model's key or extra is missing.
+        """
         self._settings = ModelSettings.read(environment)
         self._sources = Sources(Settings.read(environment).playbook, environment)
         self._memory = memory
@@ -191,7 +197,10 @@ class Decider:
 async def _locally(
     local: "LocalDecider", mail: Mail, question: Question, tools: Tools | None
 ) -> tuple[Choice, Deliberation]:
-    """Other texts may name an argument that the mail leaves out. They may be another matter, hence a flag."""
+    """Decides with the local decider.
+
+    Other texts may name an argument that the mail leaves out. They may be another matter, hence a flag.
+    """
 
     async def judged(earlier: str = "", **more: object) -> tuple[Choice, Deliberation]:
         judgement = await asyncio.to_thread(local.judge, mail.subject, question.text, earlier)
@@ -221,7 +230,10 @@ def _escalation(reason: str) -> Choice:
 
 
 def _abridged(saw: str, question: Question) -> str:
-    """The whole text is in earlier events. Repeating a thread in each of its cases would be quadratic."""
+    """Shortens the record of what the decider saw.
+
+    The whole text is in earlier events. Repeating a thread in each of its cases would be quadratic.
+    """
     inherited = sum(map(len, question.unanswered))
     longest = _LONGEST_SAW
     if inherited > _MOST_REPEATED:

@@ -38,14 +38,20 @@ _TO_THE_MODEL = re.compile(
 
 
 def addresses_model(text: str) -> bool:
-    """A hint for the approver. Safety does not rest on it: see docs/models.md."""
+    """Whether the text seems to give a model instructions.
+
+    A hint for the approver. Safety does not rest on it: see docs/models.md.
+    """
     return _TO_THE_MODEL.search(folded_words(text)) is not None
 
 
 def matching_rule(
     playbook: Playbook, text: str, envelope: Collection[str] = (), then: str = "escalate"
 ) -> Rule | None:
-    """`envelope` names the rules whose conditions on sender, recipient and headers ingest found met."""
+    """Finds the first rule of a kind that applies.
+
+    `envelope` names the rules whose conditions on sender, recipient and headers ingest found met.
+    """
     rules = {name: rule for name, rule in playbook.rules.items() if rule.then == then}
     folded = folded_words(text) if rules else ""
     return next((rule for name, rule in rules.items() if applies(rule, name in envelope, text, folded)), None)

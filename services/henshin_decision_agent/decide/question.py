@@ -38,7 +38,10 @@ class Question:
     def of(
         cls, received: Received, earlier: Sequence[Received] = (), revision: Revision | None = None
     ) -> "Question":
-        """Without `earlier`, it has only the unanswered text that the event itself repeats."""
+        """Builds the question for a case.
+
+        Without `earlier`, it has only the unanswered text that the event itself repeats.
+        """
         assert isinstance(received.trigger, Mail | Signal)
         rules = received.rules.names if received.rules else ()
         unanswered = unanswered_texts(received, earlier)
@@ -46,13 +49,13 @@ class Question:
 
     @property
     def attachments(self) -> tuple[Attachment, ...]:
-        """Those of the superseded mails too."""
+        """The mail's attachments, and those of the superseded mails."""
         mails = (*(one.trigger for one in self.earlier), self.trigger)
         return tuple(file for mail in mails if isinstance(mail, Mail) for file in mail.attachments)
 
     @property
     def attached_text(self) -> str:
-        """Where the files were not loaded, the words that the event itself holds."""
+        """The attachments' text or, where the files were not loaded, the words that the event itself holds."""
         words = self.trigger.attachment_words if isinstance(self.trigger, Mail) else ""
         return "\n".join(one.text for one in self.attached) or words
 

@@ -118,7 +118,10 @@ class RoundDecider:
             )
 
     async def _follow_up(self, follow_up: FollowUp) -> tuple[Choice, Deliberation]:
-        """A template takes the arguments of the reply that it follows. The flag keeps policy off it."""
+        """Chooses the action for a follow-up.
+
+        A template takes the arguments of the reply that it follows. The flag keeps policy off it.
+        """
         reason = follow_up.reason or f"{follow_up.by} wants to write a follow-up."
         action = self._playbooks.current.actions.get(follow_up.action)
         if action is None:

@@ -41,7 +41,10 @@ class Guess(NamedTuple):
 
 class Classifier:
     def __init__(self, examples: Sequence[Example], embedder: Embedder | None = None) -> None:
-        """Needs firm examples of two actions. With too few of them, it guesses but is never sure."""
+        """Trains on the examples.
+
+        Needs firm examples of two actions. With too few of them, it guesses but is never sure.
+        """
         self._examples = examples
         self._actions = sorted({one.action for one in examples})
         numbers = {action: number for number, action in enumerate(self._actions)}
@@ -60,7 +63,7 @@ class Classifier:
         """The share of the examples of actions that get their action when they are left out."""
 
     def guess(self, text: str, without: int | None = None) -> Guess:
-        """`without` is the index of an example to leave out."""
+        """Guesses the text's action. `without` is the index of an example to leave out."""
         vote = self._vote(self._neighbours.likeness(text), without)
         ranking = tuple(self._actions[label] for label in vote.labels)
         nearest, sure = self._examples[vote.nearest], vote.score >= self._threshold

@@ -80,7 +80,10 @@ def _said(text: str) -> list[str]:
 
 
 def _examples(snapshot: Snapshot, lessons: Iterable[Taught], known: Collection[str]) -> dict[str, Example]:
-    """By wording. The later one counts, but only an action that a person chose overrules another."""
+    """Collects the examples to train on, keyed by wording.
+
+    The later one counts, but only an action that a person chose overrules another.
+    """
     examples: dict[str, Example] = {}
     written = examples_in(snapshot.files.get("examples.csv", ""), "examples.csv")
     for one in (
@@ -122,7 +125,10 @@ class LocalDecider:
         return self._classifier.answers if self._classifier else 0
 
     def choose(self, subject: str, text: str, earlier: str = "") -> Choice:
-        """Escalates when unsure. `earlier` can supply an argument, and has no say in the action."""
+        """Chooses an action, and escalates when unsure.
+
+        `earlier` can supply an argument, and has no say in the action.
+        """
         return self.judge(subject, text, earlier).choice
 
     def weigh(self, subject: str, text: str, earlier: str = "") -> tuple[str, Choice]:

@@ -18,7 +18,7 @@ _DIGITS = re.compile(r"\d")
 
 
 def folded(text: str) -> str:
-    """Which order number a mail names says nothing about what it asks."""
+    """Folds letter case and digits. Which order number a mail names says nothing about what it asks."""
     return _DIGITS.sub("0", text.casefold())
 
 
@@ -31,7 +31,10 @@ def letter_grams(text: str) -> list[str]:
 
 
 def word_grams(text: str) -> list[str]:
-    """Japanese has no spaces, but its runs of kanji or katakana are mostly its content words."""
+    """Splits text into words and pairs of words.
+
+    Japanese has no spaces, but its runs of kanji or katakana are mostly its content words.
+    """
     words: list[str] = []
     for unspaced, word in _TOKENS.findall(text):
         words += re.findall("[\u3005\u3400-\u9fff]{1,2}|[\u30a0-\u30ff]+|[\u3040-\u309f]+", unspaced) or [
@@ -44,7 +47,7 @@ _KINDS: tuple[tuple[Callable[[str], list[str]], float], ...] = ((letter_grams, 0
 
 
 class Features:
-    """Not scikit-learn's vectorizer, which drops n-grams that it has not seen.
+    """Turns texts into vectors. Not scikit-learn's vectorizer, which drops n-grams that it has not seen.
 
     Here they count towards a text's length, so a text of mostly new words is far from every example.
     """

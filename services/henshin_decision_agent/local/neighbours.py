@@ -40,7 +40,7 @@ def _kernel(likeness: Floats) -> Floats:
 
 class Neighbours:
     def __init__(self, texts: Sequence[str], labels: Numbers, mixed: int, embedder: Embedder | None) -> None:
-        """The examples with the label `mixed` have nothing in common."""
+        """Indexes the examples. The examples with the label `mixed` have nothing in common."""
         self._labels, self._mixed, self._embedder = labels, mixed, embedder
         self._features = Features(texts)
         self._words = self._features.matrix(texts).astype(np.float32)
@@ -50,7 +50,7 @@ class Neighbours:
         self._tightness = np.array([self._tightness_of(labels == label) for label in range(labels.max() + 1)])
 
     def likeness(self, text: str) -> Floats:
-        """To each example, from 0 to 1."""
+        """How like each example the text is, from 0 to 1."""
         columns, values = self._features.of(text)
         by_words = values.astype(np.float32) @ self._by_word[columns]
         if self._embedder is None or self._meanings is None:
@@ -59,7 +59,10 @@ class Neighbours:
         return _joined(by_words, np.einsum("ij,j->i", self._meanings, self._embedder.encode([text])[0]))
 
     def vote(self, likeness: Floats, without: NDArray[np.bool_] | None = None) -> Vote:
-        """`without` marks examples to leave out, and must leave one."""
+        """Ranks the labels by the nearest examples.
+
+        `without` marks examples to leave out, and must leave one.
+        """
         known = np.arange(len(likeness)) if without is None else np.flatnonzero(~without)
         near = known[np.argsort(-likeness[known], kind="stable")[:_NEIGHBOURS]]
         among = self._among(near) if self._table is None else self._table[np.ix_(near, near)]
@@ -79,7 +82,7 @@ class Neighbours:
         return Vote(labels[order], float(score), nearest, float(likeness[nearest]))
 
     def _tightness_of(self, examples: NDArray[np.bool_]) -> float:
-        """The length of their mean vector."""
+        """How alike the examples are: the length of their mean vector."""
         square = np.square(self._words[examples].mean(axis=0)).sum()
         if self._meanings is not None:
             square = _joined(square, np.square(self._meanings[examples].mean(axis=0)).sum())

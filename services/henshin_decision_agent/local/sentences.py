@@ -62,7 +62,7 @@ def asks(sentence: str) -> bool:
 
 
 def _without_signature(lines: list[str]) -> list[str]:
-    """Only names and addresses are dropped, so that a postscript is still read."""
+    """Drops the signature. Only names and addresses are dropped, so that a postscript is still read."""
     for number, line in enumerate(lines):
         rest = _SET_PHRASE.sub("", line)
         closing = _THANKS.fullmatch(line) or (rest != line and "願" in line and not asks(rest))
@@ -75,7 +75,10 @@ def _without_signature(lines: list[str]) -> list[str]:
 
 
 def sentences(text: str) -> list[str]:
-    """Of text that is `plain`. A bare thank-you is kept only where it is all that the mail says."""
+    """Splits text that is `plain` into sentences.
+
+    A bare thank-you is kept only where it is all that the mail says.
+    """
     lines = [" ".join(line.split()) for line in text.splitlines() if line.strip()]
     while len(lines) > 1 and _ADDRESSEE.fullmatch(lines[0]):
         del lines[0]

@@ -30,7 +30,9 @@ def _tally(decider: LocalDecider, probes: list[Example]) -> Tally:
 
 
 def is_worse(new: LocalDecider, last: LocalDecider) -> bool:
-    """Both decide the same examples, each left out in its turn.
+    """Whether the new decider does worse than the last.
+
+    Both decide the same examples, each left out in its turn.
 
     The new one may give up some answers where that spares the team's own mail enough mistakes.
     """

@@ -56,7 +56,10 @@ class Trials(NamedTuple):
 
 
 def threshold(trials: Trials, aims: Aims) -> float:
-    """Each kind of trial gives a threshold. The closer a kind is to the team's mail, the more say it has."""
+    """Works out the score from which a guess is sure.
+
+    Each kind of trial gives a threshold. The closer a kind is to the team's mail, the more say it has.
+    """
     own, labelled = _rows(trials.own, 1), _rows(trials.own, 1, trials.escalated, 1)
     verdicts = _rows(trials.verdicts, 1)
     # A withheld action's close relative is a true mistake, however sure, so only `own` shows wrong labels.

@@ -50,7 +50,10 @@ def chooser(playbook: Playbook) -> Agent[Record, Decision]:
 
 
 def event_chooser(playbook: Playbook, menu: Mapping[str, Action]) -> Agent[Record, Decision]:
-    """It has no tools, since no address is known yet, and it gives no arguments."""
+    """Builds the agent that chooses an action for an event.
+
+    It has no tools, since no address is known yet, and it gives no arguments.
+    """
     return _chooser(playbook, menu, [], arguments=False)
 
 

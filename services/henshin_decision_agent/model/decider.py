@@ -30,7 +30,7 @@ _LONGEST_REASON = 600
 
 
 class ModelDecider:
-    """Built once for a playbook version."""
+    """Decides with a model. It is built once for a playbook version."""
 
     def __init__(
         self,
@@ -55,7 +55,10 @@ class ModelDecider:
         }
 
     async def decide(self, question: Question, tools: Tools) -> tuple[Choice, Deliberation]:
-        """Whatever goes wrong with the model, the answer is an escalation that says so."""
+        """Asks the model for a choice.
+
+        Whatever goes wrong with the model, the answer is an escalation that says so.
+        """
         session = ModelSession(self._connection, self._playbook.budgets, self._daily_budget)
         record = agents.AttachedRecord(tools, question.attached_text)
         case = prompts.case_text(question, self._playbook)
@@ -96,7 +99,10 @@ class ModelDecider:
         return Choice(action=decision.action, arguments=decision.given, reason=reason, draft=draft)
 
     async def _fetch_ahead(self, question: Question, record: Record) -> None:
-        """With these in the prompt, a template reply takes one request."""
+        """Makes the usual lookups before the model is asked.
+
+        With these in the prompt, a template reply takes one request.
+        """
         names = list(self._playbook.sources)
         await asyncio.gather(*(record.call("lookup", source=name) for name in names))
         # The order in which sources answer must not change the prompt.

@@ -64,7 +64,7 @@ def failure(error: ModelAPIError, model: str) -> Refused:
 
 
 def unusable(response: ModelResponse) -> Refused | None:
-    """Providers report these with HTTP 200."""
+    """Says why a response cannot be used, if it cannot. Providers report these faults with HTTP 200."""
     stated = (response.provider_details or {}).get("finish_reason")
     if stated == "MALFORMED_FUNCTION_CALL":
         # Invalid output, which gets its try at repair.

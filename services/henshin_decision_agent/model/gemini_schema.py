@@ -9,7 +9,10 @@ _UNSUPPORTED = ("default", "minLength", "maxLength", "pattern", "uniqueItems", "
 
 
 class GeminiSchema(GoogleJsonSchemaTransformer):
-    """The model reads such a limit in the description, and Pydantic still enforces it."""
+    """Moves the limits that Gemini does not support into the description.
+
+    The model reads them there, and Pydantic still enforces them.
+    """
 
     def transform(self, schema: dict[str, Any]) -> dict[str, Any]:
         schema = super().transform(schema)

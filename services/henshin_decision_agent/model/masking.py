@@ -53,11 +53,14 @@ class Mask:
         self._hidden: dict[str, str] = {}
 
     def hide(self, value: Any) -> Any:
-        """Takes text, or JSON data with text in it."""
+        """Replaces identifiers with placeholders, in text or in JSON data."""
         return _each_text(value, self._hide)
 
     def restore(self, value: Any) -> Any:
-        """A placeholder that this mask never gave out stays as it is."""
+        """Puts the values back for their placeholders.
+
+        A placeholder that this mask never gave out stays as it is.
+        """
         return _each_text(value, lambda text: PLACEHOLDER.sub(lambda m: self._values.get(m[0], m[0]), text))
 
     def hidden_in(self, text: str) -> list[str]:
@@ -84,7 +87,10 @@ class Mask:
 
 
 def clipped(text: str, length: int) -> str:
-    """Ends before an identifier that it would cut, since the mask cannot recognise a part of one."""
+    """Cuts text to a length.
+
+    Ends before an identifier that it would cut, since the mask cannot recognise a part of one.
+    """
     if len(text) <= length:
         return text
     offset = max(length - _LONGEST_IDENTIFIER, 0)
@@ -128,7 +134,7 @@ def _bare(written: str) -> str:
 
 
 def _harmless(text: str) -> Iterator[Found]:
-    """Dates, hours and postal codes: found only so that they do not pass for part of a phone number."""
+    """Finds dates, hours and postal codes, only so that they do not pass for part of a phone number."""
     for match in _HARMLESS.finditer(text):
         yield *match.span(), ""
 

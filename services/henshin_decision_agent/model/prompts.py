@@ -118,12 +118,18 @@ def with_results(case: str, calls: Iterable[ToolCall]) -> str:
 
 
 def section(title: str, text: str) -> str:
-    """Every line is marked, so that no text can pose as a section of its own."""
+    """Formats text as a titled section of a prompt.
+
+    Every line is marked, so that no text can pose as a section of its own.
+    """
     return "\n".join((f"# {title}", *(f"> {line}" for line in text.splitlines())))
 
 
 def as_lines(value: object) -> str:
-    """Not JSON, whose escapes would join a line's first word to a letter and hide it from the mask."""
+    """Formats data as plain lines.
+
+    Not JSON, whose escapes would join a line's first word to a letter and hide it from the mask.
+    """
     if isinstance(value, list):
         return "\n\n".join(map(as_lines, value))
     if isinstance(value, dict):

@@ -34,7 +34,10 @@ class Connection:
 
 
 def connect(settings: ModelSettings, environment: Environment) -> Connection:
-    """Makes no request. Raises `Misconfigured` where a key or an extra is missing."""
+    """Builds the client for the configured model, without a request.
+
+    Raises `Misconfigured` where a key or an extra is missing.
+    """
     prefix, _, name = settings.model.partition(":")
     provider, build = _PROVIDERS[prefix]
     limits = httpx2.Limits(max_connections=None, max_keepalive_connections=80)

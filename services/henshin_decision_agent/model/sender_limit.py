@@ -17,7 +17,10 @@ class Read(Message):
 
 
 def sender_key(mail: Mail) -> str:
-    """By the reply address, since a web form writes for all its users. A `+tag` makes no new sender."""
+    """The key under which a sender is counted.
+
+    It is by the reply address, since a web form writes for all its users. A `+tag` makes no new sender.
+    """
     return address_key(without_tag(mail.reply_to))
 
 

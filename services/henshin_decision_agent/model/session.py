@@ -81,7 +81,10 @@ class ModelSession(WrapperModel):
         self._as_said: dict[str, ToolCallPart] = {}
 
     async def run(self, agent: Agent[D, T], prompt: str, deps: D, pictures: Sequence[bytes] = ()) -> T:
-        """Raises `Refused`, with a reason for a person, however the model fails."""
+        """Runs an agent and returns its output.
+
+        Raises `Refused`, with a reason for a person, however the model fails.
+        """
         images = [BinaryContent(one, media_type="image/jpeg") for one in pictures]
         asked: str | list[str | BinaryContent] = [prompt, *images] if images else prompt
         with span(f"invoke_agent {agent.name}", self._about("invoke_agent")) as current:
@@ -155,7 +158,7 @@ class ModelSession(WrapperModel):
     async def _ask(
         self, messages: list[ModelMessage], settings: ModelSettings, parameters: ModelRequestParameters
     ) -> ModelResponse:
-        """One span covers all tries, as the GenAI conventions ask."""
+        """Asks the model, and counts the tokens. One span covers all tries, as the GenAI conventions ask."""
         with span(f"chat {self.model_name}", self._about("chat"), kind=SpanKind.CLIENT) as current:
             response = await self._persist(messages, settings, parameters)
             self._count(response, messages, parameters)
@@ -242,14 +245,17 @@ def _asks_for_repair(message: ModelMessage) -> bool:
 
 
 def _as_counted(content: object) -> object:
-    """A picture costs by its size on the page, not by its bytes."""
+    """Replaces pictures with a stand-in for counting tokens.
+
+    A picture costs by its size on the page, not by its bytes.
+    """
     if isinstance(content, list):
         return [_PICTURE if isinstance(one, BinaryContent) else one for one in content]
     return content
 
 
 def _expected_tokens(messages: list[ModelMessage], parameters: ModelRequestParameters) -> int:
-    """On the high side for English, and near the mark for Japanese."""
+    """Estimates a request's tokens: on the high side for English, and near the mark for Japanese."""
     last = messages[-1]
     sent = [
         last.instructions if isinstance(last, ModelRequest) else "",

@@ -24,7 +24,10 @@ class Shares(Message):
 
 
 def with_share(shares: Shares | None, holder: str, needed: int, limit: int) -> Shares | None:
-    """Takes a hundredth of the budget beyond the need, which is all that a crash can waste."""
+    """Sets a holder's share of the budget, or returns None where too little is free.
+
+    Takes a hundredth of the budget beyond the need, which is all that a crash can waste.
+    """
     others = {other: amount for other, amount in (shares.taken if shares else {}).items() if other != holder}
     free = limit - sum(others.values())
     return Shares(taken=others | {holder: min(needed + limit // 100, free)}) if needed <= free else None
@@ -41,7 +44,10 @@ class DailyTokenBudget:
         self._limit = self._held = self._used = 0
 
     async def reserve(self, tokens: int) -> date:
-        """Returns the day that the tokens count for. Raises `Refused` if it has too few left."""
+        """Sets tokens aside.
+
+        Returns the day that the tokens count for. Raises `Refused` if it has too few left.
+        """
         async with self._turn:
             playbook = self._playbooks.current
             day, limit = (
@@ -63,7 +69,7 @@ class DailyTokenBudget:
             return day
 
     async def note_besides_cases(self, usage: Usage) -> None:
-        """For the statistics. What a case's decision used is in its `decided`."""
+        """Records use outside cases, for the statistics. What a case's decision used is in its `decided`."""
         await self._besides.add(self._day, usage)
 
     def settle(self, day: date, *, reserved: int, used: int) -> None:

@@ -11,7 +11,10 @@ from henshin_runtime.i18n import stored_reason
 async def prepare_unless_answered(
     decided: Decided, journal: Journal, preparer: RoundPreparer, lost: LostReplies
 ) -> None:
-    """A restored bus delivers every decision again, so this also meets what waited in the backup."""
+    """Prepares a decision, unless its mail was answered before a restore.
+
+    A restored bus delivers every decision again, so this also meets what waited in the backup.
+    """
     restored_at = await lost.restored_at()
     case = await journal.load(decided.case) if restored_at else None
     doubt = await lost.withdraw_if_answered(case, restored_at) if case and restored_at else ""
@@ -25,7 +28,7 @@ async def prepare_unless_answered(
 
 
 def _flagged(decided: Decided) -> Decided:
-    """Policy approves nothing flagged."""
+    """Flags a decision whose mail may have been answered. Policy approves nothing flagged."""
     choice, deliberation = decided.choice, decided.deliberation
     reason = stored_reason(
         "It may have been answered before the restore, and the sent mailbox cannot be read. {reason}",

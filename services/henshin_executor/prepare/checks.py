@@ -8,7 +8,10 @@ from henshin_executor.send.holds import check_window
 
 
 def check_decision(decided: Decided, received: Received, current: Playbook, now: datetime) -> Refusal | None:
-    """Permissions come from the current playbook, whichever one the case was decided under."""
+    """Says why a decision is refused, if it is.
+
+    Permissions come from the current playbook, whichever one the case was decided under.
+    """
     return (
         check_permission(decided.choice.action, decided.scope, received, current)
         or (None if received.follow_up and received.follow_up.action else check_menu(decided, current))
@@ -37,7 +40,10 @@ def check_permission(name: str, scope: Scope, received: Received, current: Playb
 
 
 def check_menu(decided: Decided, current: Playbook) -> Refusal | None:
-    """A meeting's reply comes only from a person's click, since a decider would invent its date."""
+    """Refuses an action that no decider may choose.
+
+    A meeting's reply comes only from a person's click, since a decider would invent its date.
+    """
     if decided.scope.kind == "sender" and decided.choice.action not in current.menu:
         return Refusal(code="action_not_permitted", reason=f"No decider may choose {decided.choice.action}.")
     return None

@@ -41,12 +41,15 @@ class RenderRequest:
 
     @cached_property
     def playbook(self) -> Playbook:
-        """As it applies to the case's mailbox."""
+        """The playbook as it applies to the case's mailbox."""
         return self.snapshot.playbook.at(self.received.mailbox)
 
 
 def typed(action: Action, values: Mapping[str, Scalar]) -> dict[str, Scalar]:
-    """Forms and CSV cells give only text. What does not parse stays text, and is refused by name."""
+    """Converts values to their arguments' types.
+
+    Forms and CSV cells give only text. What does not parse stays text, and is refused by name.
+    """
     arguments = dict(values)
     for name, value in values.items():
         if isinstance(value, str) and name in action.arguments:
@@ -70,7 +73,10 @@ class CommandBuilder:
     async def from_template(
         self, request: RenderRequest, to: Recipient, case: str, round: int
     ) -> Command | Refusal:
-        """`case` and `round` are where the command will live: for a manifest, the member's."""
+        """Builds a command from the action's template.
+
+        `case` and `round` are where the command will live: for a manifest, the member's.
+        """
         playbook, choice = request.playbook, request.choice
         action = playbook.actions.get(choice.action)
         if action is None:
@@ -127,7 +133,7 @@ class CommandBuilder:
         return _command(request, to, case, round, request.choice, BY_HAND, subject, text, link, unsubscribe)
 
     def _link_in(self, text: str) -> str:
-        """An edited text keeps its button."""
+        """Finds the action link in a text, so that an edited text keeps its button."""
         start = f"{self._settings.public_url}{ACTION_PATH}/"
         return next((word for word in text.split() if word.startswith(start)), "")
 

@@ -14,7 +14,10 @@ _HEAD, _TAIL = 15_000, 5000
 
 
 def quotes(chosen: bool | None, mail: Mail, action: Action | None) -> bool:
-    """Not by default where policy may approve: a stranger could have us send their text to others."""
+    """Whether a reply quotes the customer's mail.
+
+    Not by default where policy may approve: a stranger could have us send their text to others.
+    """
     if chosen is not None:
         return chosen
     if RECIPIENT_CHANGED in mail.flags:
@@ -23,7 +26,7 @@ def quotes(chosen: bool | None, mail: Mail, action: Action | None) -> bool:
 
 
 def with_quotation(text: str, mail: Mail, arrived: datetime, language: str) -> str:
-    """A text that already ends in a quotation stays as it is."""
+    """Adds the customer's mail as a quotation. A text that already ends in a quotation stays as it is."""
     said = mail.text
     if not said.strip() or split_quote(text)[1]:
         return text

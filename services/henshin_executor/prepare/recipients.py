@@ -34,7 +34,10 @@ def recipient_of(row: Row, source: Source) -> Recipient:
 async def resolve(
     scope: Scope, received: Received, playbook: Playbook, sources: Sources, now: datetime
 ) -> list[Recipient] | Refusal:
-    """Never empty, and in the source's order. A source that cannot be read raises `Refused`."""
+    """Lists a scope's recipients: never none, and in the source's order.
+
+    A source that cannot be read raises `Refused`.
+    """
     if isinstance(mail := received.trigger, Mail):
         # With another Reply-To, the name in From may be a contact form's or somebody else's.
         name = mail.from_name if mail.from_address == mail.reply_to else ""

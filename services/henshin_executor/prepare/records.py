@@ -11,7 +11,10 @@ MOST_ROWS = 20
 
 
 async def customer_records(service: Service, sources: Sources, case_id: str) -> CustomerRecords:
-    """The request names a case and no address, so the rows are always those of the reply's recipient."""
+    """Reads the customer's rows from each source.
+
+    The request names a case and no address, so the rows are always those of the reply's recipient.
+    """
     case = await service.journal.load(case_id)
     address = case.summary().address if case else ""
     declared = service.playbooks.current.sources

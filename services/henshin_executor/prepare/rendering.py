@@ -85,7 +85,10 @@ def _quoted(value: object) -> str:
 
 
 def fill_link(source: str, values: Mapping[str, object]) -> str | Refusal:
-    """Values are quoted and cannot be part of the host, so the link leads where the playbook says."""
+    """Fills in an action's link.
+
+    Values are quoted and cannot be part of the host, so the link leads where the playbook says.
+    """
     if not _FIXED_HOST.match(source):
         problem = "it must start with http:// or https:// and a fixed host"
     else:
@@ -100,7 +103,10 @@ def fill_link(source: str, values: Mapping[str, object]) -> str | Refusal:
 
 
 def with_footer(text: str, unsubscribe: str, language: str) -> str:
-    """Promotional mail always says how to stop it, whatever its template does."""
+    """Adds the unsubscribe link where the text lacks it.
+
+    Promotional mail always says how to stop it, whatever its template does.
+    """
     if unsubscribe in text:
         return text
     _ = Translator(language)
@@ -108,7 +114,7 @@ def with_footer(text: str, unsubscribe: str, language: str) -> str:
 
 
 def as_html(text: str, language: str, link: str = "", unsubscribe: str = "") -> str:
-    """The same words as the text, so that approving one is approving both.
+    """Renders the text as HTML with the same words, so that approving one is approving both.
 
     A line like `Pay now: <link>` becomes a button with those words.
     """

@@ -15,7 +15,7 @@ REPEATED = Escalation(
 
 
 def _own_words(command: Command) -> list[str]:
-    """Without what differs from case to case: signed links, and the quoted mail with its heading."""
+    """The reply's words, without what differs from case to case: signed links, and the quoted mail with its heading."""
     words = command.own_text.split()
     return [word for word in words if ACTION_PATH not in word and word != command.unsubscribe_url]
 

@@ -74,7 +74,7 @@ class RoundPreparer:
         )
 
     async def outcome_of(self, decided: Decided, received: Received) -> Outcome:
-        """Stores nothing, except the mails of a send to several people."""
+        """Works out a decision's outcome. Stores nothing, except the mails of a send to several people."""
         choice = decided.choice
         if choice.action == ESCALATE:
             return Escalation(code="escalated", reason=choice.reason)
@@ -157,7 +157,10 @@ class RoundPreparer:
             )
 
     async def _frozen_before(self, case: str, round: int, scope: Scope) -> bool:
-        """A replay must not store the mails of a list again, least of all an erased person's."""
+        """Whether this round of a send to several people is already prepared.
+
+        A replay must not store the mails of a list again, least of all an erased person's.
+        """
         return _several(scope) and await self._journal.read(Prepared, case, round) is not None
 
     async def _answer(
@@ -286,7 +289,10 @@ class RoundPreparer:
 
 
 def _several(scope: Scope) -> bool:
-    """A segment is a manifest even on a day when it holds one person, so policy never approves it."""
+    """Whether the scope makes a manifest.
+
+    A segment is a manifest even on a day when it holds one person, so policy never approves it.
+    """
     return scope.kind == "segment" or len(scope.customer_ids) > 1
 
 

@@ -17,7 +17,10 @@ _TRUTHS = {True: ("true", "yes", "y", "t", "1"), False: ("false", "no", "n", "f"
 
 
 def select(segment: Segment, rows: Iterable[Row], key: str, now: datetime) -> list[Row] | Refusal:
-    """`now` is in the mailbox's time zone. A cell that cannot be compared refuses the whole segment."""
+    """Picks the rows that the segment's rule matches.
+
+    `now` is in the mailbox's time zone. A cell that cannot be compared refuses the whole segment.
+    """
     rules = {
         name: rule if isinstance(rule, Comparison) else Comparison(one_of=(rule,))
         for name, rule in segment.where.items()

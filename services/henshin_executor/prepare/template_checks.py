@@ -16,7 +16,10 @@ from henshin_runtime.sources.csv_tables import Table
 
 
 def variables_of(name: str, action: Action, tables: Mapping[str, Table]) -> Variables:
-    """`tables` has the sources whose columns are known."""
+    """Lists the variables that an action's templates may use.
+
+    `tables` has the sources whose columns are known.
+    """
     variables: dict[str, tuple[str, ...] | None] = dict.fromkeys(action.arguments)
     for variable, lookup in action.lookups.items():
         table = tables.get(lookup.source)
@@ -38,7 +41,7 @@ def reply_faults(source: str, action: Action, variables: Variables) -> list[tupl
 
 
 def greeting_faults(mailbox: Mailbox) -> Iterator[tuple[str, str]]:
-    """By key, what would fail in a greeting or signature."""
+    """Yields what would fail in a greeting or signature, with its key."""
     for language in mailbox.languages:
         for name, source in written_once(mailbox, language).items():
             for _, problem in template_faults(
@@ -48,7 +51,7 @@ def greeting_faults(mailbox: Mailbox) -> Iterator[tuple[str, str]]:
 
 
 def unwritten(source: str, variables: Variables, mailbox: Mailbox, language: str) -> list[tuple[int, str]]:
-    """By line, where a sound template uses a greeting or signature that its language does not have."""
+    """Lists the lines where a sound template uses a greeting or signature that its language does not have."""
     missing = set(WRITTEN_ONCE) - {*variables, *written_once(mailbox, language)}
     return [
         (name.lineno, f"playbook.toml has no mailbox.{name.name}.{language}.")

@@ -19,7 +19,10 @@ WRITTEN_ONCE = ("greeting", "signature")
 
 class _Environment(ImmutableSandboxedEnvironment):
     def getattr(self, obj: Any, attribute: str) -> Any:
-        """`order.items` is the column called items, not the dictionary's method."""
+        """Looks up a key before an attribute.
+
+        `order.items` is the column called items, not the dictionary's method.
+        """
         if isinstance(obj, dict) and attribute in obj:
             return obj[attribute]
         return super().getattr(obj, attribute)
@@ -49,7 +52,7 @@ def names_read(source: str) -> list[nodes.Name]:
 
 
 def template_faults(source: str, variables: Variables) -> Iterator[tuple[int, str]]:
-    """By line, what would fail on any branch. The subject is rendered apart, so it is checked apart."""
+    """Lists by line what would fail on any branch. The subject is rendered apart, so it is checked apart."""
     first, newline, rest = source.partition("\n")
     for part in (first, newline + rest) if first.lower().startswith("subject:") else (source,):
         try:

@@ -44,7 +44,10 @@ class Cap:
         self._key, self._sends, self._revision = "", 0, 0
 
     async def full(self, cap: int, now: datetime) -> bool:
-        """Asks the bus only if the count last seen is at the cap. `take` has the last word."""
+        """Whether the cap is used up.
+
+        Asks the bus only if the count last seen is at the cap. `take` has the last word.
+        """
         if self._key != self._key_at(now) or self._sends < cap:
             return False
         return await self.used(now) >= cap
@@ -55,7 +58,7 @@ class Cap:
             return self._sends
 
     async def used_today(self, now: datetime) -> int:
-        """In the last 24 hours, and up to one more."""
+        """Counts the sends of the last 24 hours, and up to one more."""
         keys = [self._key_at(now - timedelta(hours=ago)) for ago in range(1, 25)]
         for key in set(keys) - self._past.keys():
             self._past[key] = (await self._counters.get(key) or Count(sends=0)).sends
@@ -63,7 +66,10 @@ class Cap:
         return sum(self._past.values()) + await self.used(now)
 
     async def take(self, cap: int, now: datetime) -> bool:
-        """Writes over the revision last seen, and reads only at the cap or after losing a race."""
+        """Takes one send, and says whether there was one left.
+
+        Writes over the revision last seen, and reads only at the cap or after losing a race.
+        """
         async with self._lock:
             if self._key != (key := self._key_at(now)):
                 self._key, self._sends, self._revision = key, 0, 0
@@ -106,7 +112,10 @@ class Limit(NamedTuple):
 
 
 class Caps:
-    """A mail counts against its mailbox's hourly cap, and its account's pace where the provider sets one."""
+    """Applies all caps to a mail.
+
+    A mail counts against its mailbox's hourly cap, and its account's pace where the provider sets one.
+    """
 
     def __init__(self, service: Service, outlets: Outlets) -> None:
         self._playbooks, self._outlets = service.playbooks, outlets
@@ -161,7 +170,10 @@ class Caps:
         )
 
     async def count_opened(self, members: int) -> None:
-        """A member counts toward the day before it is sent, or one step could pass the share."""
+        """Counts members toward the day's share.
+
+        A member counts toward the day before it is sent, or one step could pass the share.
+        """
         if self.bulk_per_day():
             await self._cap("opened").add(members, utc_now())
 

@@ -98,7 +98,7 @@ class Delivery:
                     return
 
     async def read_back(self, case_id: str) -> SentMessage:
-        """Finding the mail also ends a doubt about it."""
+        """Finds the mail as it was sent. Finding the mail also ends a doubt about it."""
         case = await self._journal.load(case_id)
         command = case.command if case else None
         attempts = [s for s in case.all(Settled) if s.result in ("sent", "unknown")] if case else []
@@ -188,7 +188,10 @@ class Delivery:
         )
 
     async def _send(self, claim: Claimed, approved: Approved, history: History) -> tuple[AttemptResult, str]:
-        """Always ends in a result: an error before DATA means that nothing was sent."""
+        """Makes one attempt to send.
+
+        Always ends in a result: an error before DATA means that nothing was sent.
+        """
         command, copy, outlet = approved.command, "", self._outlets.of(approved.command)
         # DATA starts only in the first half of a claim, so that its answer can come before the deadline.
         last_moment = claim.at + (claim.deadline - claim.at) / 2

@@ -23,12 +23,15 @@ _KEEP_LOOKING = timedelta(days=1)
 
 
 def next_look(since: datetime) -> Later:
-    """Often at first, since a slow delivery mostly shows within seconds."""
+    """The wait until the next look.
+
+    It is short at first, since a slow delivery mostly shows within seconds.
+    """
     return Later(min(max((utc_now() - since).total_seconds() / 4, 2), 600))
 
 
 async def in_time(search: Awaitable[T]) -> T:
-    """A search runs inside a claim, and must leave time for the send."""
+    """Runs a search with a timeout. A search runs inside a claim, and must leave time for the send."""
     try:
         async with asyncio.timeout(timings().claim / 4):
             return await search
@@ -41,7 +44,7 @@ class Doubts:
         self._journal, self._outlets = journal, outlets
 
     async def find(self, command: Command) -> bytes | None:
-        """None also where the sent mailbox cannot be read."""
+        """Finds the mail in the sent mailbox. None where it is not there, or the mailbox cannot be read."""
         try:
             return await self._search(command)
         except Refused as error:

@@ -68,7 +68,10 @@ class Gate:
         self._was_paused = False
 
     async def first_look(self, approved: Approved, *, retry: bool) -> AttemptResult | None:
-        """Spares the mail server a dialogue that would lead nowhere. Only `check` can clear a send."""
+        """Checks for a hold before the mail server is contacted.
+
+        Spares the mail server a dialogue that would lead nowhere. Only `check` can clear a send.
+        """
         command = approved.command
         doubtful = retry or self._was_paused or by_the_clock(command, self._playbooks.current, utc_now())
         if doubtful or await self._suppressed(command):

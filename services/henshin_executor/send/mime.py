@@ -35,7 +35,10 @@ _UTF8.header_encoding = BASE64
 def compose(
     command: Command, attachments: Sequence[bytes], at: datetime, *, id_is_replaced: bool = False
 ) -> bytes:
-    """All ASCII, unless an address cannot be. `id_is_replaced` says that the provider sets its own."""
+    """Builds the message's bytes.
+
+    All ASCII, unless an address cannot be. `id_is_replaced` says that the provider sets its own.
+    """
     parent = _message_ids([command.in_reply_to])
     # An answer to a mail that begins a thread can then find its case only by this.
     references = _message_ids(command.references or [command.message_id] * id_is_replaced)
@@ -114,7 +117,10 @@ def _sender(name: str, address: str) -> str:
 
 
 def _message_ids(texts: Iterable[str]) -> list[str]:
-    """Odd ids stay as they came, since clients compare them as text. One unfit for a header is left out."""
+    """Formats Message-IDs for a header.
+
+    Odd ids stay as they came, since clients compare them as text. One unfit for a header is left out.
+    """
     matches = filter(None, (_MESSAGE_ID.search(text.strip()) for text in texts))
     return [f"<{match[1] or match[2]}>" for match in matches]
 

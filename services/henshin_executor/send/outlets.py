@@ -36,7 +36,7 @@ class Outlets:
         return Outlet(mailbox, account, self._smtp[account], sent, SmtpHealth(self._bus, mailbox))
 
     def of(self, outcome: Command | Manifest) -> Outlet:
-        """By the approved From address. A send to several people is the main mailbox's."""
+        """Finds the outlet by the approved From address. A send to several people is the main mailbox's."""
         sender = outcome.sender if isinstance(outcome, Command) else ""
         return self.at(self._playbooks.current.addresses.get(sender, MAIN_MAILBOX))
 

@@ -44,7 +44,7 @@ _RECIPIENTS_OWN = re.compile(r"recipient's|receiv(e|ing)", re.IGNORECASE)
 
 
 def provider_of(server: Server) -> Provider:
-    """By its host, or by what the URL's options say."""
+    """Tells a server's provider by its host, or by what the URL's options say."""
     by_host = next((name for name, host in _HOSTS.items() if re.fullmatch(host, server.host)), "other")
     name = server.options.get("provider", by_host).lower()
     if name not in _PROVIDERS:

@@ -12,7 +12,7 @@ from henshin_runtime.telemetry.tracing import span
 
 
 class Filed(Message):
-    """Keeps a replay from bringing back a copy that somebody has moved or deleted."""
+    """Records that a copy was filed, so that a replay does not bring back one that somebody has moved or deleted."""
 
 
 class SentCopies:
@@ -40,7 +40,10 @@ class SentCopies:
 
 
 def folder_for_copies(outlet: Outlet) -> Imap | None:
-    """None where there is no IMAP folder, or the provider files its own copy."""
+    """The folder that gets copies of sent mail.
+
+    None where there is no IMAP folder, or the provider files its own copy.
+    """
     if not isinstance(sent := outlet.sent, Imap):
         return None
     wanted = sent.server.options.get("copy", "no" if outlet.smtp.provider.files_sent_mail else "yes")
@@ -48,6 +51,6 @@ def folder_for_copies(outlet: Outlet) -> Imap | None:
 
 
 def sent_copies(bus: Bus, outlets: Outlets) -> SentCopies | None:
-    """None where no copy can be wanted."""
+    """Builds what files the copies. None where no copy can be wanted."""
     named = map(outlets.at, (*outlets.sent_folders, *outlets.accounts))
     return SentCopies(bus, outlets) if any(map(folder_for_copies, named)) else None

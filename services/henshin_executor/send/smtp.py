@@ -82,7 +82,10 @@ class Smtp:
         last_moment: datetime,
         deadline: datetime,
     ) -> AttemptResult:
-        """Never raises. DATA starts only before `last_moment`, and only if `last_look` finds nothing."""
+        """Sends one mail, and returns how that ended.
+
+        Never raises. DATA starts only before `last_moment`, and only if `last_look` finds nothing.
+        """
         with span("smtp send", {"server.address": self._server.host}, kind=SpanKind.CLIENT):
             try:
                 async with asyncio.timeout(_seconds_until(last_moment)):
@@ -118,7 +121,10 @@ class Smtp:
                     client.close()
 
     async def _take_turn(self) -> None:
-        """Gives up on a server that hangs, since each mail that waits here holds a worker."""
+        """Waits for a free connection.
+
+        Gives up on a server that hangs, since each mail that waits here holds a worker.
+        """
         while True:
             patience = self._last_turn + timings().smtp_stale - time.monotonic()
             if self._slots.locked() and patience <= 0:
@@ -223,7 +229,10 @@ class Smtp:
             raise Refused("smtp_login", self._login_refused[0]) from None
 
     def _not_sent(self, error: Exception) -> AttemptResult:
-        """A fault of ours that someone can repair defers the mail. Only a no to the mail itself fails it."""
+        """Turns an error before DATA into a result.
+
+        A fault of ours that someone can repair defers the mail. Only a no to the mail itself fails it.
+        """
         server = self._server
         if isinstance(error, Refused):
             if error.code == "smtp_refused":

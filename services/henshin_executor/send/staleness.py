@@ -7,7 +7,10 @@ from henshin_runtime.stores.thread_heads import ThreadHeads
 
 
 async def is_stale(bus: Bus, verifier: Verifier, case_id: str, round: int) -> bool:
-    """Only a signed verdict or resolution of this round confirms, and only the mail that it names."""
+    """Whether newer mail has overtaken the reply, and nobody has confirmed it.
+
+    Only a signed verdict or resolution of this round confirms, and only the mail that it names.
+    """
     if not (news := await ThreadHeads(bus).newer_mail(case_id)):
         return False
     case = await bus.journal.load(case_id)

@@ -90,7 +90,10 @@ class Waits:
         return None
 
     async def with_retry_time(self, ending: AttemptResult, claim: Claimed, outlet: Outlet) -> AttemptResult:
-        """A fault of the server has one backoff for all mail. A fault of this mail has its own."""
+        """Adds the time of the next try to a deferred result.
+
+        A fault of the server has one backoff for all mail. A fault of this mail has its own.
+        """
         if ending.result != "deferred" or ending.code not in (*_SMTP_FAULTS, "interrupted"):
             return ending
         with suppress(BusError):
@@ -125,7 +128,10 @@ class Waits:
                 await outlet.health.note_answer(False)
 
     async def _only_this_mail(self, ending: AttemptResult, claim: Claimed, health: SmtpHealth) -> bool:
-        """As with greylisting: the server puts it off again, though it has taken other mail meanwhile."""
+        """Whether the fault is this mail's alone.
+
+        As with greylisting: the server puts it off again, though it has taken other mail meanwhile.
+        """
         before = await self._journal.read(Settled, claim.case, claim.attempt - 1)
         again = before is not None and before.code == ending.code == "smtp_busy"
         return again and await health.outage() is None

@@ -11,7 +11,7 @@ DELIVERY_HEADERS = ("delivered-to", "x-original-to", "envelope-to")
 
 
 def named_mailboxes(playbook: Playbook, headers: Headers) -> list[str]:
-    """Those in To, then Cc, then the delivery headers."""
+    """Lists our mailboxes that are named in To, then Cc, then the delivery headers."""
     if not playbook.mailboxes:
         return [MAIN_MAILBOX]
     ours = playbook.addresses

@@ -19,7 +19,9 @@ def header_time(text: str) -> datetime | None:
 
 
 def arrival_of(headers: Headers, now: datetime, filed_at: datetime | None = None) -> datetime | None:
-    """None for mail that arrives now. `filed_at` is the IMAP server's date for it.
+    """When an imported mail reached the mailbox.
+
+    None for mail that arrives now. `filed_at` is the IMAP server's date for it.
 
     The topmost Received header is our own server's. Date is the sender's word, and counts only in a file
     that has passed no server.

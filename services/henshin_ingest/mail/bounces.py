@@ -26,7 +26,7 @@ class Bounces:
         self._suppressions = Suppressions(bus)
 
     async def link_to_case(self, notice: str, kind: MailKind, report: Report) -> None:
-        """`notice` is the report's own case."""
+        """Records a report on the case that it is about. `notice` is the report's own case."""
         for message_id in report.about:
             claimed = case_of_message_id(message_id)
             case = await self._journal.load(claimed) if claimed else None

@@ -41,7 +41,7 @@ class Seen(Message):
 
 
 def colleagues_reply(headers: Headers) -> Reply | None:
-    """None for our own copies, and for what a machine wrote."""
+    """Reads a colleague's reply from its headers. None for our own copies, and for what a machine wrote."""
     ours = headers.has("x-henshin-trace-id") or case_of_message_id(headers.message_id)
     if ours or headers.keyword("auto-submitted") not in ("", "no"):
         return None
@@ -51,7 +51,9 @@ def colleagues_reply(headers: Headers) -> Reply | None:
 
 
 class Colleagues:
-    """After an outage, an answer in Sent can be read before the mail that it answers.
+    """Matches colleagues' answers to conversations.
+
+    After an outage, an answer in Sent can be read before the mail that it answers.
 
     Each side therefore writes first and then looks for the other, so one of them always sees both.
     """
@@ -63,7 +65,7 @@ class Colleagues:
         self._read_sent = read_sent
 
     async def sent(self, header: bytes, mailbox: str) -> None:
-        """Only an answer in a known conversation is fetched whole."""
+        """Takes in a mail from the Sent folder. Only an answer in a known conversation is fetched whole."""
         headers = Headers(header)
         reply = colleagues_reply(headers)
         if not (reply and reply.earlier):
@@ -88,7 +90,9 @@ class Colleagues:
                     await self.record(*found, received.mailbox)
 
     async def record(self, headers: Headers, mail: Mail | None, mailbox: str) -> tuple[str, bool] | None:
-        """The case that now holds the answer, and whether it is new there. None if it answers nobody we know.
+        """Records an answer.
+
+        Returns the case that now holds it, and whether it is new there. None if it answers nobody we know.
 
         The caller has made sure that it is a colleague's. Without `mail`, its text is read from Sent.
         """

@@ -56,7 +56,10 @@ class Intake:
         return accepted
 
     async def mail(self, raw: bytes, owner: str = "") -> Accepted:
-        """`owner` is the mailbox that alone uses the inbox where the mail was found."""
+        """Takes one mail into the journal.
+
+        `owner` is the mailbox that alone uses the inbox where the mail was found.
+        """
         with span("receive mail") as current:
             playbook = self._playbooks.current
             headers, mailboxes, ours, reading = await self._read(raw, owner)
@@ -129,7 +132,10 @@ class Intake:
         )
 
     async def _read(self, raw: bytes, owner: str) -> tuple[Headers, list[str], Mailbox, Reading]:
-        """Also gives the mailboxes that it may belong to, its own first, and what it was read against."""
+        """Reads a mail.
+
+        Also gives the mailboxes that it may belong to, its own first, and what it was read against.
+        """
         playbook, headers = self._playbooks.current, Headers(without_preamble(raw))
         mailboxes = [*filter(None, (owner, *named_mailboxes(playbook, headers)))] or [MAIN_MAILBOX]
         ours = receiver(playbook, mailboxes[0])

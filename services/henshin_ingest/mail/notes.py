@@ -7,7 +7,10 @@ from henshin_runtime.telemetry.tracing import event_envelope, in_trace
 
 
 async def note_from_mail(journal: Journal, received: Received, colleague: str, text: str) -> None:
-    """Safe to repeat. `colleague` comes from `colleague_of`, so the mail was authenticated."""
+    """Records the text as a note.
+
+    Safe to repeat. `colleague` comes from `colleague_of`, so the mail was authenticated.
+    """
     if text.strip():
         with in_trace(received.traceparent):
             key, by = digest(colleague, text)[:16], f"mail:{colleague}"

@@ -24,7 +24,10 @@ _HEAD_START = 30
 
 
 class MailboxPoller:
-    """Each folder is followed by a job of its own, so one server's outage holds up no other."""
+    """Polls the inboxes and Sent folders.
+
+    Each folder is followed by a job of its own, so one server's outage holds up no other.
+    """
 
     def __init__(self, service: Service, intake: Intake) -> None:
         self._bus, self._playbooks, self._intake = service.bus, service.playbooks, intake
@@ -97,7 +100,10 @@ class MailboxPoller:
 async def _follow(
     folder: Folder, poll: Callable[[], Awaitable[None]], report: Callable[[str], Awaitable[None]]
 ) -> None:
-    """`report` gets each trouble, and an empty one after a good read."""
+    """Polls one folder again and again, and pauses after a failure.
+
+    `report` gets each trouble, and an empty one after a good read.
+    """
     pause, quiet_until, clock = 1, 0.0, asyncio.get_running_loop().time
     while True:
         try:

@@ -76,7 +76,10 @@ def _keys(received: Received, mail: Mail) -> set[str]:
 
 
 def _shares_id(mail: Mail, other: Received | None) -> bool:
-    """A robot that uses one Message-ID for everything has not thereby written on one matter."""
+    """Whether a mail that answers nothing repeats the other's Message-ID.
+
+    A robot that uses one Message-ID for everything has not thereby written on one matter.
+    """
     theirs = other.trigger.message_id if other and isinstance(other.trigger, Mail) else ""
     return bool(theirs) and theirs == mail.message_id and not _root(mail)
 
@@ -131,7 +134,7 @@ class Threads:
         return None
 
     async def _earlier(self, mail: Mail, arrival: datetime, mailbox: str) -> Received | None:
-        """By its headers, which may reach back only to our reply or to a later mail, or else by subject."""
+        """Finds the thread's earlier mail by the headers, which may reach back only to our reply or to a later mail, or else by subject."""
         if root := _root(mail):
             earlier = await self._latest(message_key(mail.reply_to, root, mailbox))
             if earlier := earlier or await self._our_mail(root, mail.reply_to):

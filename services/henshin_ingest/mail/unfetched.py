@@ -9,7 +9,10 @@ from henshin_runtime.telemetry.tracing import event_envelope, span
 
 
 async def report_unfetched(journal: Journal, unfetched: Unfetched, mailbox: str) -> None:
-    """The case has no reply address, since nobody has read what it would answer."""
+    """Opens a case for a mail that could not be fetched.
+
+    The case has no reply address, since nobody has read what it would answer.
+    """
     case, headers = case_id("unfetched", unfetched.key), Headers(unfetched.header)
     if await journal.read(Erased, case):
         return

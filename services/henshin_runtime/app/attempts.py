@@ -41,7 +41,7 @@ class Attempt:
 
 
 class Attempts:
-    """One for each process."""
+    """Counts each message's failures and crashes. There is one for each process."""
 
     def __init__(self, bus: Bus) -> None:
         self._counts = bus.bucket("counters", Count)
@@ -54,7 +54,10 @@ class Attempts:
 
     @asynccontextmanager
     async def attempt(self, consumer: str, subject: str, *, repeated: bool) -> AsyncIterator[Attempt]:
-        """Raises `Crashes` in place of running a message that keeps killing the process."""
+        """Runs one attempt at a message, and records how it went.
+
+        Raises `Crashes` in place of running a message that keeps killing the process.
+        """
         key = _key(consumer, subject)
         count = (await self._counts.get(key) if repeated else None) or Count()
         if count.running_in not in ("", self._process):
@@ -92,7 +95,10 @@ class Attempts:
 
     @asynccontextmanager
     async def _alone(self) -> AsyncIterator[None]:
-        """Other messages wait only so long, and it only so long for them. Two suspects never meet."""
+        """Runs a suspect message alone.
+
+        Other messages wait only so long, and it only so long for them. Two suspects never meet.
+        """
         async with self._one_suspect:
             self._open.clear()
             patience = timings().ack_wait

@@ -19,7 +19,7 @@ from henshin_runtime.bus.connection import Bus
 
 
 class Broker(NatsBroker):
-    """The lifespan opens and closes the connection.
+    """Runs FastStream on the service's connection, which the lifespan opens and closes.
 
     One that FastStream makes stops reconnecting for good after a refused login or a full server, and is
     closed before the lifespan has ended, which still needs it.
@@ -72,5 +72,8 @@ class _JetStream(JetStreamContext):
         self._pulls = {name: SharedPull(bus.journal.stream, one) for name, one in consumers.items()}
 
     async def pull_subscribe(self, subject: str, durable: str, stream: str, **_: object) -> Any:  # type: ignore[override]
-        """nats-py would make a missing consumer itself, with limits that drop messages."""
+        """Joins the consumer's shared pull.
+
+        nats-py would make a missing consumer itself, with limits that drop messages.
+        """
         return await self._pulls[durable].subscribe()

@@ -64,7 +64,10 @@ class Consumer:
         self._delivered_before = 0
 
     async def parse(self, raw: Msg) -> EventMessage:
-        """Ignores headers: an event is whole in its body, and nats-py may give their values as lists."""
+        """Wraps a raw message.
+
+        Ignores headers: an event is whole in its body, and nats-py may give their values as lists.
+        """
         return EventMessage(raw, self)
 
     async def check(self) -> None:
@@ -83,11 +86,17 @@ class Consumer:
         return False
 
     def may_be_repeated(self, raw: Msg) -> bool:
-        """nats-server 2.9 steps back and calls a redelivery new, where it met a dead process's pull."""
+        """Whether the message may have been delivered before.
+
+        nats-server 2.9 steps back and calls a redelivery new, where it met a dead process's pull.
+        """
         return deliveries(raw) > 1 or sequences(raw)[0] <= self._delivered_before
 
     async def create_if_missing(self) -> None:
-        """Looks once a second at most. A new one starts from the beginning, which handlers do not mind."""
+        """Creates the consumer where the server lacks it.
+
+        Looks once a second at most. A new one starts from the beginning, which handlers do not mind.
+        """
         if time.monotonic() < self._next_look:
             return
         self._next_look = time.monotonic() + 1
@@ -198,7 +207,10 @@ class Consumer:
             )
 
     async def _park_crashing(self, subject: str, sequence: int, crashes: Crashes) -> None:
-        """Where a person's retry is what kills the process, the message that they retried is parked anew."""
+        """Parks a message that keeps killing the process.
+
+        Where a person's retry is what kills the process, the message that they retried is parked anew.
+        """
         _, _, case, slot = subject.split(".")
         if self.kind is Retried and (parked := await self._bus.journal.read(Parked, case, slot)):
             anew = {"at": utc_now(), "turn": parked.turn + 1, "reason": crashes.reason}
@@ -207,7 +219,10 @@ class Consumer:
             await self.park(subject, sequence, crashes)
 
     async def _given_up(self, case: str, sequence: int) -> bool:
-        """A replay must not revive a parked message that a person dismissed."""
+        """Whether a person has dismissed the parked message.
+
+        A replay must not revive a parked message that a person dismissed.
+        """
         turns = count(1)
         while retried := await self._bus.journal.read(Retried, case, f"{self.name}-{sequence}-{next(turns)}"):
             if retried.dismissed:

@@ -17,7 +17,10 @@ class _Server(uvicorn.Server):
         self.stopping = asyncio.Event()
 
     async def main_loop(self) -> None:
-        """uvicorn's own wakes ten times a second. Its tick only has to renew the Date header."""
+        """Waits until the service stops.
+
+        uvicorn's own wakes ten times a second. Its tick only has to renew the Date header.
+        """
         while not self.stopping.is_set():
             await self.on_tick(0)
             with suppress(TimeoutError):
@@ -25,7 +28,10 @@ class _Server(uvicorn.Server):
                     await self.stopping.wait()
 
     def capture_signals(self) -> AbstractContextManager[None]:  # type: ignore[override]
-        """The service handles signals, so that its handlers finish before the port closes."""
+        """Leaves signals alone.
+
+        The service handles signals, so that its handlers finish before the port closes.
+        """
         return nullcontext()
 
 

@@ -32,7 +32,10 @@ async def decode_request(message: RequestMessage) -> Request[Any]:
 
 
 class FramedReplies(BaseMiddleware[Any, Any]):
-    """A request's subscriber returns one reply or an async iterator of them, or raises `Refused`."""
+    """Sends a subscriber's answer in frames.
+
+    A request's subscriber returns one reply or an async iterator of them, or raises `Refused`.
+    """
 
     async def consume_scope(self, call_next: CallNext, msg: StreamMessage[Any]) -> Any:
         if not isinstance(msg, RequestMessage):

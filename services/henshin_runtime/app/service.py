@@ -46,7 +46,10 @@ class Stores:
 
 
 class Service:
-    """Touches neither the bus nor the disk before its application starts."""
+    """Holds what one service's parts share.
+
+    Touches neither the bus nor the disk before its application starts.
+    """
 
     def __init__(
         self, name: ServiceName, environment: Environment, stores: Stores, clock: Clock = SYSTEM_CLOCK

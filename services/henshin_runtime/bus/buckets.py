@@ -44,7 +44,10 @@ BUCKETS: dict[BucketName, timedelta | None] = {
 
 
 class Bucket(Generic[T]):
-    """Keys hold letters, digits, `-`, `_` and `.`. Use `address_key` for an address."""
+    """Stores typed values by key.
+
+    Keys hold letters, digits, `-`, `_` and `.`. Use `address_key` for an address.
+    """
 
     def __init__(self, stream: Stream, kind: type[T]) -> None:
         self.stream = stream

@@ -69,7 +69,7 @@ class Files:
         return False
 
     async def delete(self, owner: str, name: str = "*") -> None:
-        """One file, or all of an owner's."""
+        """Deletes one file, or all of an owner's."""
         if name == "*":
             async for stored in self.stream.walk(f"{self._root}.{owner}.*.*"):
                 await self.stream.delete(stored.sequence)

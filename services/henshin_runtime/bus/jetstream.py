@@ -54,7 +54,10 @@ class Stored(NamedTuple):
 
 
 def header(message: Msg, name: str) -> str | None:
-    """nats-py gives lists of values when fast-mail-parser is installed, as it is here."""
+    """Reads one header's value.
+
+    nats-py gives lists of values when fast-mail-parser is installed, as it is here.
+    """
     value: str | list[str] | None = (message.headers or {}).get(name)
     return value[0] if isinstance(value, list) else value
 
@@ -62,7 +65,10 @@ def header(message: Msg, name: str) -> str | None:
 async def call(
     client: Client, subject: str, body: bytes = b"", headers: dict[str, str] | None = None
 ) -> dict[str, Any]:
-    """Every call made here is safe to repeat, so one that meets no leader is tried again."""
+    """Makes a JetStream request and returns its answer.
+
+    Every call made here is safe to repeat, so one that meets no leader is tried again.
+    """
     task = asyncio.current_task()
     stops = task.cancelling() if task else 0
     for tries_left in reversed(range(_TRIES)):
@@ -89,7 +95,10 @@ async def call(
 
 
 async def _refuse_near_quota(client: Client) -> None:
-    """nats-server 2.9 drops the old value before its account's quota refuses the new one."""
+    """Raises `StoreFull` where the account's quota is nearly used up.
+
+    nats-server 2.9 drops the old value before its account's quota refuses the new one.
+    """
     version = client.connected_server_version
     if (version.major, version.minor) >= (2, 10) or time.monotonic() < _no_quota_until.get(client, 0):
         return
@@ -111,7 +120,10 @@ class Stream:
         return await call(self.client, subject, to_json(body) if body else b"")
 
     async def get(self, subject: str) -> Stored | None:
-        """Asks the leader. A direct get can miss a write that was just acknowledged."""
+        """Reads a subject's last message from the leader.
+
+        A direct get can miss a write that was just acknowledged.
+        """
         return await self._get({"last_by_subj": subject})
 
     async def at(self, sequence: int) -> Stored | None:
@@ -147,7 +159,7 @@ class Stream:
         return int(answer["seq"])
 
     async def delete(self, sequence: int) -> None:
-        """Overwrites the bytes in the store's files too, which a purge does not."""
+        """Deletes a message. It overwrites the bytes in the store's files too, which a purge does not."""
         try:
             await self.api("STREAM.MSG.DELETE", {"seq": sequence})
         except BusError:

@@ -33,7 +33,10 @@ class Journal:
         self.prefix = prefix
 
     async def append(self, event: E) -> E:
-        """Returns what the slot holds afterwards: `event`, or the one that came first."""
+        """Writes an event, unless its slot is taken.
+
+        Returns what the slot holds afterwards: `event`, or the one that came first.
+        """
         subject = event_subject(self.prefix, event.name, event.case, event.slot)
         if await self.stream.put(subject, event.model_dump_json().encode()):
             return event

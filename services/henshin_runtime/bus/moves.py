@@ -7,7 +7,10 @@ from henshin_runtime.bus.journal import Journal
 
 
 async def after_moves(journal: Journal, received: Received, round: int | None = None) -> Received:
-    """A case can be moved only once its first round is prepared."""
+    """Returns the event with the mailbox that applies to the round.
+
+    A case can be moved only once its first round is prepared.
+    """
     # The first release's ingest knows no mailboxes, and its follow-ups name no thread.
     follow_up = None if received.thread else received.follow_up
     if follow_up and (parent := await journal.read(Received, follow_up.parent)):

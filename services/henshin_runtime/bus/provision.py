@@ -17,7 +17,10 @@ _WRITE_ONCE = {"max_msgs_per_subject": 1, "discard": "new", "discard_new_per_sub
 
 
 async def provision(bus: Bus, replicas: int | None) -> None:
-    """Without `replicas`, a stream keeps the number that it has."""
+    """Creates or updates the streams, buckets and consumers.
+
+    Without `replicas`, a stream keeps the number that it has.
+    """
     streams: dict[str, dict[str, object]] = {
         bus.journal.stream.name: {"subjects": [event_subject(bus.prefix, "*")], **_WRITE_ONCE},
         bus.files.stream.name: {"subjects": [f"{bus.prefix}_files.>"], **_WRITE_ONCE},
@@ -52,7 +55,10 @@ async def provision(bus: Bus, replicas: int | None) -> None:
 
 
 async def create_consumer(bus: Bus, durable: str, kind: type[Event]) -> None:
-    """A new consumer starts at the journal's beginning. One that exists keeps its place."""
+    """Creates a durable consumer.
+
+    A new consumer starts at the journal's beginning. One that exists keeps its place.
+    """
     config = {
         "durable_name": durable,
         "filter_subject": event_subject(bus.prefix, kind.name),

@@ -34,7 +34,10 @@ async def ask(bus: Bus, request: Request[R], *, patience: float = PATIENCE) -> R
 
 
 async def replies(bus: Bus, request: Request[R], *, patience: float = PATIENCE) -> AsyncIterator[R]:
-    """Waits up to `patience` for the service to appear, and as long for each sign of life."""
+    """Sends a request and yields its replies.
+
+    Waits up to `patience` for the service to appear, and as long for each sign of life.
+    """
     body = request.model_dump_json().encode()
     if len(body) > MAX_BYTES:
         raise Refused("too_large", "The request is larger than the bus's limit of 1 MB.")

@@ -64,7 +64,7 @@ class Room:
             raise StoreFull
 
     async def is_full(self) -> bool:
-        """Only a write can tell."""
+        """Whether the store is full. Only a write can tell."""
         if time.monotonic() >= self._next_probe:
             self._next_probe = time.monotonic() + _PROBE_SECONDS
             try:
@@ -77,7 +77,10 @@ class Room:
         return self.was_full
 
     async def usage(self, *, server_limit: int | None = None) -> Usage:
-        """Without `server_limit`, that is the one which `henshin setup` found."""
+        """Measures the store's use and limit.
+
+        Without `server_limit`, that is the one which `henshin setup` found.
+        """
         account = await call(self._client, "$JS.API.INFO")
         used, quota = account["storage"], max(account["limits"]["max_storage"], 0)
         if server_limit is None:

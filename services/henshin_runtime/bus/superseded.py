@@ -8,7 +8,10 @@ from henshin_runtime.subject_prefixes import without_prefixes
 
 
 async def superseded_by(journal: Journal, received: Received) -> list[Received]:
-    """Oldest first. The chain ends early at a case that has been erased."""
+    """Lists the mails that the case has taken over, oldest first.
+
+    The chain ends early at a case that has been erased.
+    """
     chain: dict[str, Received] = {}
     while received.supersedes and received.supersedes not in chain:
         if (earlier := await journal.read(Received, received.supersedes)) is None:

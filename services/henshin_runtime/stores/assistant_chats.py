@@ -57,7 +57,7 @@ class Conversations:
         self._notes = bus.bucket("conversations", Note)
 
     async def turns(self, thread: str) -> list[ChatTurn]:
-        """Oldest first."""
+        """Lists a thread's turns, oldest first."""
         return [turn async for _, turn in self._turns.items(f"{thread}.turn.*")]
 
     async def add_turn(self, thread: str, turn: ChatTurn) -> None:
@@ -77,7 +77,7 @@ class Conversations:
         return await self._notes.get(f"{thread}.note.{digest(name)[:32]}")
 
     async def add_note(self, thread: str, name: str, note: Note) -> Note:
-        """The first note of a name wins, and is returned."""
+        """Adds a note to a thread. The first note of a name wins, and is returned."""
         await self._notes.swap(f"{thread}.note.{digest(name)[:32]}", note, 0)
         return await self.note(thread, name) or note
 
@@ -90,7 +90,10 @@ class Conversations:
         return [str(note.data) async for _, note in self._notes.items(f"{thread_key(by)}.listed.*")][::-1]
 
     async def forget(self, touches: Callable[[Record], bool], thread: str = "*") -> None:
-        """Removes whole threads, since a later turn can repeat an earlier one."""
+        """Removes the threads that have a matching record.
+
+        They go whole, since a later turn can repeat an earlier one.
+        """
         marked = {key: touches(record) async for key, record in self._records.items(f"{thread}.*.*")}
         threads = {key.partition(".")[0] for key, touched in marked.items() if touched}
         # The marked records go last, so that a second try after a crash still finds the thread.

@@ -33,7 +33,7 @@ class Rights:
         self._rights = bus.bucket("controls", Right)
 
     async def lost_at(self, key: str) -> float:
-        """0 for never."""
+        """When the right was last lost, or 0 for never."""
         setback, right = await asyncio.gather(self.setback(key), self._rights.get(f"right.{key}"))
         return max(setback, right.lost_at if right else 0)
 

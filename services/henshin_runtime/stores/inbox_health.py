@@ -19,13 +19,16 @@ class _Health(Message):
 
 
 async def inbox_outage(bus: Bus, mailbox: str = MAIN_MAILBOX) -> Outage | None:
-    """None while the inbox can be read, and where there is no inbox."""
+    """The inbox's current outage. None while the inbox can be read, and where there is no inbox."""
     health = await bus.bucket("cursors", _Health).get(key_for("inbox-health", mailbox))
     return health.outage if health else None
 
 
 async def note_inbox(bus: Bus, trouble: str, mailbox: str = MAIN_MAILBOX) -> None:
-    """An empty `trouble` ends the outage. A new reason keeps its beginning."""
+    """Records whether the inbox could be read.
+
+    An empty `trouble` ends the outage. A new reason keeps its beginning.
+    """
 
     def rule(health: _Health | None) -> _Health | None:
         earlier = health.outage if health else None

@@ -26,7 +26,10 @@ class StopSwitch:
         self._room = bus.room
 
     async def paused(self) -> Switch | None:
-        """Asks the leader each time, so every replica sees a pause at once."""
+        """The stop switch, if sending is paused.
+
+        Asks the leader each time, so every replica sees a pause at once.
+        """
         switch = await self._bucket.get("switch")
         return switch if switch and switch.paused else None
 
@@ -34,7 +37,10 @@ class StopSwitch:
         return await self._bucket.get("switch")
 
     async def set(self, *, paused: bool, by: str) -> None:
-        """A restore's pause lasts until a resume, since it also keeps policy from approving."""
+        """Pauses or resumes sending.
+
+        A restore's pause lasts until a resume, since it also keeps policy from approving.
+        """
         new = Switch(paused=paused, by=by, at=utc_now())
 
         def rule(old: Switch | None) -> Switch:
@@ -48,7 +54,10 @@ class Restored(Message):
 
 
 class Restores:
-    """Outlasts the pause: an answered mail can arrive again at any time after a restore."""
+    """Records when the bus was last restored.
+
+    That outlasts the pause: an answered mail can arrive again at any time after a restore.
+    """
 
     def __init__(self, bus: Bus) -> None:
         self._bucket = bus.bucket("controls", Restored)
@@ -88,7 +97,10 @@ class Suppressions:
         )
 
     async def listed(self) -> AsyncIterator[tuple[str, Suppression]]:
-        """Each with its address, as the cases that caused it tell. Empty once they are erased."""
+        """Yields each suppression with its address, as the cases that caused it tell.
+
+        The address is empty once they are erased.
+        """
         async for key, suppression in self.bucket.items():
             cases = [await self._journal.load(case) for case in suppression.causes.values()]
             commands = [case.command for case in cases if case and case.command]

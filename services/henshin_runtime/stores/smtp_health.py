@@ -57,7 +57,7 @@ class SmtpHealth:
         self._switch = StopSwitch(bus)
 
     async def outage(self) -> SmtpOutage | None:
-        """None while the server works, as far as is known."""
+        """The server's current outage. None while the server works, as far as is known."""
         return _lasting(await self._health.get(self._key), utc_now())
 
     async def reason(self, outage: SmtpOutage) -> str:
@@ -70,7 +70,10 @@ class SmtpHealth:
         await self._requests.put("smtp-try-now", _TryNow(at=utc_now()))
 
     async def requests(self) -> str:
-        """Changes with each request to try now, whatever the asker's clock says. A resume is one."""
+        """A marker that changes with each request to try now, whatever the asker's clock says.
+
+        A resume is one.
+        """
         return "-".join(str(at.timestamp()) for at in await self._request_times())
 
     async def worth_trying(self, outage: SmtpOutage | None) -> bool:
@@ -87,7 +90,10 @@ class SmtpHealth:
         return [one.at for one in found if one]
 
     async def note_failure(self, code: str, case: str, attempt: int) -> datetime:
-        """Returns when to try again. Failures before that time do not lengthen the wait."""
+        """Records a failed try.
+
+        Returns when to try again. Failures before that time do not lengthen the wait.
+        """
         requests, now = await self.requests(), utc_now()
         steps = timings().account_backoff if code in ACCOUNT_FAULTS else timings().send_backoff
 
@@ -114,7 +120,7 @@ class SmtpHealth:
         return noted.outage.retry_at
 
     async def note_answer(self, took_mail: bool) -> None:
-        """The server works. That it takes this account's mail again shows only when it does."""
+        """Records that the server works. That it takes this account's mail again shows only when it does."""
 
         def rule(old: _Health | None) -> _Health | None:
             over = old and old.outage and (took_mail or old.outage.code not in ACCOUNT_FAULTS)

@@ -72,7 +72,7 @@ class ThreadHeads:
         return bool(await self.bucket.swap(key, Head(case=received.case), 0))
 
     async def advance(self, key: str, received: Received) -> None:
-        """An old mail that arrives again does not move the head back."""
+        """Makes the mail the thread's head. An old mail that arrives again does not move the head back."""
         while True:
             head, revision = await self.bucket.entry(key)
             latest = await self._journal.read(Received, head.case) if head else None

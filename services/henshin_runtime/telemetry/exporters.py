@@ -12,7 +12,10 @@ from henshin_runtime.settings import Environment
 
 
 class ZipkinExporter(SpanExporter):
-    """OpenTelemetry's own Zipkin exporter is deprecated and has no release for the current SDK."""
+    """Exports spans as Zipkin JSON.
+
+    OpenTelemetry's own Zipkin exporter is deprecated and has no release for the current SDK.
+    """
 
     def __init__(self, endpoint: str, service: str) -> None:
         self._endpoint = endpoint

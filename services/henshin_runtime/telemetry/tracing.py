@@ -29,7 +29,7 @@ def span(
     parent: str | None = None,
     case: str = "",
 ) -> Iterator[Span]:
-    """`parent` is an event's traceparent: giving it resumes that case's trace."""
+    """Opens a span. `parent` is an event's traceparent: giving it resumes that case's trace."""
     context = trace.set_span_in_context(_remote(parent)) if parent else None
     current = tracer.get().start_span(name, context, kind, attributes)
     if case:

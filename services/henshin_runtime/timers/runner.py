@@ -104,7 +104,10 @@ class Timers:
         return (at - utc_now()).total_seconds() if at and len(running) < workers else _TICK
 
     async def _met(self, condition: str) -> bool:
-        """One that only a newer release knows is left to that release, or to the timer's time."""
+        """Whether the condition is met.
+
+        One that only a newer release knows is left to that release, or to the timer's time.
+        """
         name, _, argument = condition.partition(":")
         return name in self.conditions and await self.conditions[name](argument)
 

@@ -21,7 +21,7 @@ class Schedule:
         return list(self._by_condition)
 
     def add(self, stored: StoredTimer) -> None:
-        """Replaces an older revision, and ignores one."""
+        """Adds a timer. It replaces an older revision, and is ignored beside a newer one."""
         timer, key = stored.timer, stored.timer.key
         if known := self._timers.get(key):
             if known.revision >= stored.revision:
@@ -47,7 +47,7 @@ class Schedule:
         return self._take(self._by_time[0][2]) if at and at <= now else None
 
     def take_waiting_for(self, condition: str) -> StoredTimer | None:
-        """The one that has waited longest."""
+        """Takes the timer that has waited longest for the condition."""
         keys = self._by_condition.get(condition)
         return self._take(next(iter(keys))) if keys else None
 

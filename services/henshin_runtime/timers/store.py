@@ -45,7 +45,10 @@ def timer_bucket(service: str) -> str:
 
 
 class TimerStore:
-    """Not part of a backup: a restored bus delivers every event again, which sets the timers anew."""
+    """Stores one service's timers.
+
+    Not part of a backup: a restored bus delivers every event again, which sets the timers anew.
+    """
 
     def __init__(self, bus: Bus, service: str) -> None:
         bucket = f"{bus.prefix}-{timer_bucket(service)}"
@@ -60,13 +63,16 @@ class TimerStore:
         return stored
 
     async def swap(self, timer: Timer, revision: int) -> StoredTimer | None:
-        """Writes only over `revision`."""
+        """Writes the timer, only over `revision`."""
         data = timer.model_dump_json().encode()
         written = await self.stream.put(f"{self.root}.{timer.key}", data, after=revision)
         return StoredTimer(timer, written) if written else None
 
     async def delete(self, revision: int) -> None:
-        """A timer that was set again meanwhile stays. One that is left by mistake only fires once more."""
+        """Deletes one revision of a timer.
+
+        A timer that was set again meanwhile stays. One that is left by mistake only fires once more.
+        """
         with suppress(BusError):
             await self.stream.api("STREAM.MSG.DELETE", {"seq": revision, "no_erase": True})
 

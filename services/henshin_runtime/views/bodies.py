@@ -57,7 +57,7 @@ class Body(NamedTuple):
 
 
 class Bodies(NamedTuple):
-    """One case's."""
+    """Holds one case's events."""
 
     names: dict[int, str]
     """Each event's name and slot by its sequence, readable or not."""
@@ -68,7 +68,7 @@ class Bodies(NamedTuple):
 
 
 def read_bodies(db: sqlite3.Connection, case: str) -> Bodies:
-    """Only the names, where the view keeps no events."""
+    """Reads a case's events from the view, or only their names where it keeps no events."""
     names, packed = db.execute(_READ, (case,)).fetchone() or ("{}", None)
     parts = zlib.decompressobj(zdict=_DICTIONARY).decompress(packed).split(b"\0")[:-1] if packed else []
     stored = (part.partition(b" ") for part in parts)
@@ -79,7 +79,7 @@ def read_bodies(db: sqlite3.Connection, case: str) -> Bodies:
 
 
 async def fetch_bodies(journal: Stream, case: str, names: dict[int, str]) -> Bodies:
-    """Leaves out what has been erased since."""
+    """Reads a case's events from the journal, without what has been erased since."""
     readable = []
     for stored in await asyncio.gather(*map(journal.at, names)):
         if stored and stored.subject.split(".")[2] == case:

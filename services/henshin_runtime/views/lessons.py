@@ -45,7 +45,7 @@ class Wanted(NamedTuple):
 
 
 def _content_words(reply: str) -> set[str]:
-    """Without the greeting and the signature, which replies about different things share."""
+    """A reply's content words, without the greeting and the signature, which replies about different things share."""
     paragraphs = re.split(r"\n\s*\n", unicodedata.normalize("NFKC", reply).casefold().strip())
     if len(paragraphs) > 2:
         paragraphs = paragraphs[len(paragraphs[0]) <= _LONGEST_GREETING : -1]
@@ -65,7 +65,10 @@ def reworded(original: str, written: str) -> bool:
 
 
 def wanted_by_people(case: Case) -> Wanted | None:
-    """The last word counts. To take a proposal over, or deny it to answer by hand, says nothing yet."""
+    """The action that people wanted for the case.
+
+    The last word counts. To take a proposal over, or deny it to answer by hand, says nothing yet.
+    """
     outcomes = {prepared.round: prepared.outcome for prepared in case.all(Prepared)}
     offered: Command | Manifest | NoReply | None = None
     wanted = None
@@ -98,7 +101,10 @@ def wanted_by_people(case: Case) -> Wanted | None:
 
 
 def _found_no_action(decided: Decided) -> bool:
-    """False where an action fitted and something else stood in the way, such as a missing order number."""
+    """Whether the decider escalated because it found no action.
+
+    False where an action fitted and something else stood in the way, such as a missing order number.
+    """
     how = decided.deliberation
     unsure = how.unsure if how.decider == "local" else "model_failed" not in how.flags
     return decided.choice.action == ESCALATE and unsure

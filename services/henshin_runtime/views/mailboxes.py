@@ -7,7 +7,7 @@ Mailboxes = Collection[str] | None
 
 
 def among(mailboxes: Mailboxes, column: str = "mailbox") -> str:
-    """An SQL condition."""
+    """Builds an SQL condition that keeps to the mailboxes."""
     if mailboxes is None:
         return "true"
     names = ", ".join("'" + name.replace("'", "''") + "'" for name in mailboxes)

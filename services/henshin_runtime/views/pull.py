@@ -14,7 +14,10 @@ _WAIT = 4
 
 
 class Puller:
-    """nats-py's own `fetch` holds a batch back until it is full or has timed out."""
+    """Pulls a consumer's messages in order.
+
+    nats-py's own `fetch` holds a batch back until it is full or has timed out.
+    """
 
     def __init__(self, stream: Stream, consumer: str) -> None:
         self._stream = stream

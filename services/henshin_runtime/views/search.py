@@ -23,7 +23,10 @@ def folded(text: str) -> str:
 
 
 def searched_text(parts: Iterable[str]) -> str:
-    """Folded, and without repeats, such as the subject beside the reply's, since a search scans it all."""
+    """Joins the parts into the text to search.
+
+    It is folded, and without repeats, such as the subject beside the reply's, since a search scans it all.
+    """
     text = ""
     for part in sorted(parts, key=len, reverse=True):
         text += "" if part in text[: 2 * SEARCHED_LETTERS] else f"{part}\n"

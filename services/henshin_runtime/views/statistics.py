@@ -193,7 +193,7 @@ def figures(db: sqlite3.Connection, start: datetime, end: datetime, mailboxes: M
 def by_action(
     db: sqlite3.Connection, start: datetime, end: datetime, mailboxes: Mailboxes = None
 ) -> tuple[ActionFigures, ...]:
-    """The busiest action first."""
+    """Counts the verdicts for each action, the busiest first."""
     tallies: dict[str, dict[str, int]] = {}
     for action, verdict, count in db.execute(
         f"""SELECT action, verdict, count(*) FROM figure_verdicts
@@ -208,7 +208,7 @@ def by_action(
 def by_person(
     db: sqlite3.Connection, playbook: Playbook, start: datetime, end: datetime, mailboxes: Mailboxes = None
 ) -> list[PersonFigures]:
-    """The busiest first. The target is today's, also for earlier answers."""
+    """Sums up each person's answers, the busiest first. The target is today's, also for earlier answers."""
     answers: dict[str, list[tuple[Playbook, float, float]]] = {}
     at = cache(playbook.at)
     for person, mailbox, since, seconds in db.execute(
@@ -233,7 +233,7 @@ def by_person(
 def denials(
     db: sqlite3.Connection, start: datetime, end: datetime, limit: int, mailboxes: Mailboxes = None
 ) -> list[tuple[str, int, str]]:
-    """Case, round and action of the latest."""
+    """Lists the case, round and action of the latest denials."""
     query = f"""SELECT case_id, round, action FROM figure_verdicts WHERE {among(mailboxes)}
                 AND verdict = 'denied' AND at >= ? AND at < ? ORDER BY at DESC LIMIT ?"""
     return list(map(tuple, db.execute(query, (start.timestamp(), end.timestamp(), limit))))
@@ -242,7 +242,7 @@ def denials(
 def report(
     db: sqlite3.Connection, first: date, last: date, timezone: str, mailboxes: Mailboxes = None
 ) -> Report:
-    """Both days are included."""
+    """Gathers the figures from the first day to the last, both included."""
 
     def span(first: date, last: date) -> tuple[datetime, datetime]:
         midnight = time(tzinfo=ZoneInfo(timezone))

@@ -12,7 +12,10 @@ from henshin_contracts.message import digest
 
 
 def view_version(schema: str, projections: Iterable[object]) -> int:
-    """Whole packages count, since no list of the functions that a projection calls would stay true."""
+    """Computes a version from the schema and the code.
+
+    Whole packages count, since no list of the functions that a projection calls would stay true.
+    """
     packages = {"henshin_contracts", "henshin_runtime"}
     packages |= {type(projection).__module__.partition(".")[0] for projection in projections}
     libraries = (sys.version, pydantic.VERSION, sqlite3.sqlite_version)

@@ -58,7 +58,10 @@ class Projection(Protocol):
 
 
 class View:
-    """Enter it in the lifespan, and run `follow` as a job."""
+    """Keeps the projections' tables up with the journal.
+
+    Enter it in the lifespan, and run `follow` as a job.
+    """
 
     def __init__(
         self, service: Service, projections: Sequence[Projection], *, keep_events: bool = True
@@ -244,7 +247,10 @@ class View:
                 await self._awaited.wait()
 
     def _apply(self, messages: list[Msg], cases: dict[str, Bodies]) -> None:
-        """`cases` has what the view held before of each case that the messages belong to."""
+        """Folds a batch of messages in one transaction.
+
+        `cases` has what the view held before of each case that the messages belong to.
+        """
         erased = False
         with self.db:
             for message in messages:
@@ -295,7 +301,10 @@ class View:
                 self.db.execute("INSERT OR IGNORE INTO left_out VALUES (?)", (case.id,))
 
     def _forget(self, case: str, names: dict[int, str]) -> dict[int, str]:
-        """Claims hold no content, and stay in the journal so that no late executor can send again."""
+        """Notes what the journal still holds of an erased case, and returns the names to keep.
+
+        Claims hold no content, and stay in the journal so that no late executor can send again.
+        """
         kept = {}
         for sequence, name in names.items():
             event = name.partition(".")[0]
