@@ -1,7 +1,13 @@
-"""What approvers read for states, verdicts, flags and codes."""
+"""Words states, verdicts, flags, reasons and people for approvers."""
 
+import re
+
+from henshin_contracts import Playbook
 from henshin_runtime.i18n import Translator, translate_reason
 from henshin_runtime.i18n.reasons import in_zone
+
+_APPROVER = re.compile(r"\b(?:console|slack):([a-z][a-z0-9_]*)")
+_PERSON = re.compile(rf"\bcli:[\w-]+(?:\.[\w-]+)*|\bpolicy:(?:earned|never)\b|{_APPROVER.pattern}")
 
 
 def states(_: Translator) -> dict[str, str]:
@@ -31,6 +37,11 @@ def verdicts(_: Translator) -> dict[str, str]:
         "was_sent": _("Confirmed as sent"),
         "send_again": _("Sending again"),
         "abandon": _("Abandoned"),
+        "cancelled": _("Cancelled"),
+        "objected": _("Marked as wrong"),
+        "retried": _("Tried again"),
+        "given_up": _("Given up"),
+        "shown": _("Brought into the queue"),
     }
 
 
@@ -175,9 +186,26 @@ def label(labels: dict[str, str], key: str) -> str:
     return labels.get(key, key.replace("_", " "))
 
 
-def explain(code: str, reason: str, language: str, zone: str = "UTC") -> str:
-    """A reason with no translation holds the particulars, so its code's translation goes before it."""
-    reason = in_zone(reason.removesuffix(f" ({code})"), zone)
+def person(by: str, _: Translator, playbook: Playbook | None) -> str:
+    """The name to show. `console:aiko`, `slack:aiko` and `aiko` are all the playbook's name for her."""
+    if by.startswith("policy:"):
+        return _("policy")
+    if by.startswith("cli:"):
+        return _("{name} (command line)", name=by.removeprefix("cli:"))
+    if by.startswith("mail:"):
+        return by.removeprefix("mail:")
+    key = match[1] if (match := _APPROVER.fullmatch(by)) else by
+    approver = playbook.approvers.get(key) if playbook else None
+    return approver.name if approver and approver.name else key
+
+
+def explain(code: str, reason: str, language: str, playbook: Playbook | None = None) -> str:
+    """A recorded reason in the reader's language, with people's names and the mailbox's time zone.
+
+    One with no translation holds the particulars, so its code's translation goes before it.
+    """
+    reason = _PERSON.sub(lambda by: person(by[0], Translator(language), playbook), reason)
+    reason = in_zone(reason.removesuffix(f" ({code})"), playbook.mailbox.timezone if playbook else "UTC")
     if (fixed := translate_reason(reason, language)) != reason:
         return fixed
     summary = codes(Translator(language)).get(code)

@@ -82,6 +82,7 @@ class Dispatcher:
             raise Refused(UNLISTED.code, UNLISTED.reason)
         approved = Approved(member.case, member.round, member.outcome, member.approved_in or "")
         await self._delivery.deliver(approved, None if await self._fanout.covers(member) else UNLISTED)
+        await self._fanout.recount(member.approved_in)
 
     async def resolution(self, resolved: Resolved) -> None:
         """Goes on after a person's resolution.
@@ -104,6 +105,8 @@ class Dispatcher:
         # A manifest's own timer waits for its cancellation.
         if case and settled and case.command and case.state in ("scheduled", "working", "delivery_unknown"):
             await self._go_on(settled)
+        elif case and (member := case.latest(Prepared)) and member.approved_in:
+            await self._fanout.recount(member.approved_in)
 
     async def _go_on(self, settled: Settled) -> None:
         prepared = await self._journal.require(Prepared, settled.case, settled.round)

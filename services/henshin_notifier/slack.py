@@ -1,4 +1,4 @@
-"""Results in Slack: in the card's thread, and in the channel too where a person must act."""
+"""Posts results to Slack: in the card's thread, and in the channel too where a person must act."""
 
 from contextlib import suppress
 from datetime import datetime
@@ -23,7 +23,7 @@ from henshin_contracts.transitions import WITHDRAWALS, about_cc
 from henshin_notifier.notices import Notice, notice_of
 from henshin_runtime.app.service import Service
 from henshin_runtime.bus.moves import after_moves
-from henshin_runtime.errors import Later, Refused
+from henshin_runtime.errors import Refused
 from henshin_runtime.i18n import Translator, translate_reason
 from henshin_runtime.i18n.reasons import in_zone
 from henshin_runtime.slack.blocks import (
@@ -36,9 +36,10 @@ from henshin_runtime.slack.blocks import (
     moment,
     plain,
     section,
+    switch_notice,
 )
 from henshin_runtime.slack.client import Slack
-from henshin_runtime.slack.posts import WHERE, Place, Post, Posts
+from henshin_runtime.slack.posts import WHERE, Place, Post, Posts, left_to_next_sweep
 from henshin_runtime.slack.resolutions import resolution_buttons
 from henshin_runtime.stores.inbox_health import inbox_outage
 from henshin_runtime.stores.send_controls import StopSwitch
@@ -174,15 +175,10 @@ class Channel:
             return
         if not switch.by.startswith("slack:"):
             _, playbook = self._translator, self._playbooks.current
-            who = self._person(switch.by)
-            text = (
-                _("Sending is paused by {who}.", who=who)
-                if switch.paused
-                else _("{who} resumed sending.", who=who)
-            )
+            text = switch_notice(self._person(switch.by), _, paused=switch.paused)
             untold = {self._posts.home_of(playbook, mailbox) for mailbox in playbook.all_mailboxes}
             for place in list(untold):
-                with suppress(Later):
+                with left_to_next_sweep():
                     what = f"switch-{switch.at.timestamp()}-{place.channel}"
                     await self._posts.announce(what, Post(text, [section(markup(text))]), place)
                     untold.remove(place)

@@ -70,9 +70,6 @@ class People:
             return [case async for page in pages for case in page.cases]
         return None
 
-    async def count_again(self, send):
-        await self._ask(Resolve(case=send.id, resolution="send_again", user="mika"))
-
     async def resolve(self, case):
         """Asks the recipient, as a careful person would, before sending again."""
         arrived = any(case.address in one.recipients for _, one in self.stack.arrivals)

@@ -46,11 +46,6 @@ async def _rest(people):
         for case in cases:
             if case.state == "delivery_unknown" and case.id in people.shown_unknown:
                 await people.resolve(case)
-        # A send to several people whose members were mostly in doubt waits for a person too.
-        members = [case for case in cases if case.parent]
-        for case in cases:
-            if case.recipients and case.state == "failed" and all(map(at_rest, members)):
-                await people.count_again(case)
         await asyncio.sleep(1)
 
 

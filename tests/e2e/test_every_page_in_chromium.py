@@ -1,24 +1,21 @@
 """What must hold on each page of the console, in both languages and at both widths."""
 
-import re
-
 import pytest
 from axe_playwright_python.async_playwright import Axe
 from playwright.async_api import expect
 
 from henshin_contracts import Answer
 from henshin_runtime.stores.send_controls import StopSwitch
-from tests.support.browser import new_page, page, sign_in  # noqa: F401
+from tests.support.browser import INTERNAL, new_page, page, sign_in  # noqa: F401
 from tests.support.campaigns import add_club, members, signal
 from tests.support.harness import mail
+from tests.support.playbook_editor import current_snapshot
 
 PAGES = (
     "/ /?tab=all /?tab=policy /statistics /corrections /export /try /chat /playbook /playbook/history "
-    "/playbook/suggestions /cases/{waiting} /cases/{sent} /cases/{escalated} /cases/{campaign} "
+    "/playbook/suggestions /playbook/edit?action=send_opening_hours /playbook/history/{version} "
+    "/cases/{waiting} /cases/{sent} /cases/{escalated} /cases/{campaign} "
     "/cases/{campaign}/recipients /no/such/page"
-)
-INTERNAL = re.compile(
-    r"\b(digest|None|awaiting_approval|delivery_unknown|traceparent|(console|cli):\w+)\b|\{\w+\}"
 )
 CUT_OFF = """() => [...document.querySelectorAll("nav a[aria-current]")].filter((one) => {
   const box = one.getBoundingClientRect();
@@ -37,7 +34,8 @@ async def addresses(henshin):
     }
     await henshin.give(cases["waiting"], "edited", answer=Answer(text="It arrives today."))
     await henshin.reaches(cases["waiting"].id, "awaiting_approval", round=2)
-    paths = PAGES.format(**{name: case.id for name, case in cases.items()})
+    version = (await current_snapshot(henshin)).digest
+    paths = PAGES.format(version=version, **{name: case.id for name, case in cases.items()})
     return [henshin.url("approval") + path for path in paths.split()]
 
 

@@ -3,13 +3,21 @@
 import sqlite3
 from collections import Counter
 
-from henshin_contracts import CaseSummary
+from henshin_contracts import Case, CaseSummary, Settled
 from henshin_contracts.transitions import NEEDS_A_PERSON
 
 
 def progress(db: sqlite3.Connection, parent: str) -> dict[str, int]:
     """How many of a manifest's members are in each state."""
     return dict(db.execute("SELECT state, count(*) FROM cases WHERE parent = ? GROUP BY state", (parent,)))
+
+
+def only_doubts(case: Case, progress: dict[str, int]) -> bool:
+    """Whether sending again could do nothing, since each member that is left needs a person's own look."""
+    last = case.latest(Settled)
+    return (
+        bool(last and last.code == "manifest") and "delivery_unknown" in progress and "failed" not in progress
+    )
 
 
 def members_effects(db: sqlite3.Connection, parent: str) -> dict[str, int]:

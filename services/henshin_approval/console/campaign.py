@@ -23,14 +23,16 @@ def rule_of(segment: Segment) -> list[str]:
 def campaign_card(view: View, case: Case, playbook: Playbook) -> dict[str, object]:
     prepared, decided = case.latest(Prepared), case.latest(Decided)
     if not (prepared and decided and isinstance(prepared.outcome, Manifest)):
-        return {"members": {}}
+        return {"members": {}, "only_doubts": False}
     action, segment = (
         playbook.actions.get(prepared.outcome.action),
         playbook.segments.get(decided.scope.segment),
     )
     hours = action.hours if action else None
+    progress = members.progress(view.db, case.id)
     return {
-        "members": members.progress(view.db, case.id),
+        "members": progress,
+        "only_doubts": members.only_doubts(case, progress),
         "member_effects": members.members_effects(view.db, case.id),
         "waits": members.reasons(view.db, case.id, "scheduled"),
         "failures": members.reasons(view.db, case.id, "failed"),

@@ -1,8 +1,7 @@
-"""How a page words things for one reader: language, people's names, times and sizes."""
+"""Words a page's states, people and times in one reader's language."""
 
-import re
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 from math import ceil
 from typing import get_args
 from zoneinfo import ZoneInfo
@@ -15,13 +14,14 @@ from henshin_contracts.playbook import Day, Hours
 from henshin_runtime.clock import utc_now
 from henshin_runtime.i18n import Translator
 
-_COMMAND_LINE = re.compile(r"\bcli:[\w-]+(?:\.[\w-]+)*")
-_CHANNEL = re.compile(r"\b(?:console|slack):([a-z][a-z0-9_]*)")
-
 
 @dataclass(frozen=True)
 class Formatter(Translator):
     playbook: Playbook | None = None
+
+    @property
+    def zone(self) -> ZoneInfo:
+        return ZoneInfo(self.playbook.mailbox.timezone if self.playbook else "UTC")
 
     def state(self, state: str) -> str:
         return labels.label(labels.states(self), state)
@@ -44,7 +44,7 @@ class Formatter(Translator):
     def hours(self, hours: Hours) -> str:
         names = get_day_names("abbreviated", locale=self.language)
         days = " ".join(names[number] for number, day in enumerate(get_args(Day)) if day in hours.days)
-        zone = hours.timezone or (self.playbook.mailbox.timezone if self.playbook else "UTC")
+        zone = hours.timezone or self.zone.key
         return f"{days} {hours.opens:%H:%M}\N{EN DASH}{hours.closes:%H:%M} {zone}"
 
     def priorities(self) -> dict[str, str]:
@@ -52,24 +52,10 @@ class Formatter(Translator):
         return {"urgent": _("Urgent"), "high": _("High"), "normal": _("Normal"), "low": _("Low")}
 
     def reason(self, code: str, reason: str) -> str:
-        named = _COMMAND_LINE.sub(lambda by: self.person(by[0]), reason)
-        named = _CHANNEL.sub(lambda by: self.person(by[0]), named)
-        return labels.explain(
-            code, named, self.language, self.playbook.mailbox.timezone if self.playbook else "UTC"
-        )
+        return labels.explain(code, reason, self.language, self.playbook)
 
     def person(self, by: str) -> str:
-        """`console:aiko`, `slack:aiko` and `aiko` are all the playbook's name for her."""
-        _ = self
-        if by.startswith("policy:"):
-            return _("policy")
-        if by.startswith("cli:"):
-            return _("{name} (command line)", name=by.removeprefix("cli:"))
-        if by.startswith("mail:"):
-            return by.removeprefix("mail:")
-        key = match[1] if (match := _CHANNEL.fullmatch(by)) else by
-        approver = self.playbook.approvers.get(key) if self.playbook else None
-        return approver.name if approver and approver.name else key
+        return labels.person(by, self, self.playbook)
 
     def mailbox(self, name: str) -> str:
         known = self.playbook.all_mailboxes.get(name) if self.playbook else None
@@ -77,15 +63,14 @@ class Formatter(Translator):
 
     def time(self, at: datetime) -> str:
         _ = self
-        local = at.astimezone(ZoneInfo(self.playbook.mailbox.timezone) if self.playbook else UTC)
+        local = at.astimezone(self.zone)
         pattern = _.context("CLDR date pattern", "d MMM y, HH:mm")
         return f"{format_datetime(local, pattern, locale=self.language)} {local:%Z}"
 
     def short_time(self, at: datetime) -> str:
         """Without the zone, and without the year where it is this one."""
-        _, zone = self, ZoneInfo(self.playbook.mailbox.timezone) if self.playbook else UTC
-        local = at.astimezone(zone)
-        if local.year != utc_now().astimezone(zone).year:
+        _, local = self, at.astimezone(self.zone)
+        if local.year != utc_now().astimezone(self.zone).year:
             return self.time(at)
         return format_datetime(
             local, _.context("CLDR date pattern", "EEE d MMM, HH:mm"), locale=self.language

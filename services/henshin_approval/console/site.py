@@ -1,4 +1,4 @@
-"""What every page stands on: sign-in, form tokens, security headers, rendering and errors.
+"""Gives every page its sign-in check, form token, security headers, rendering and error page.
 
 @site.page("/hello")
 async def hello(visit: Visit) -> Response:
@@ -273,6 +273,11 @@ class Visit:
         """Keeps the list from which the person came."""
         return self.redirect(f"/cases/{case}", list=self.given("list"), **query)
 
+    async def refuse(self, template: str, refused: Refused, /, **values: object) -> Response:
+        """The form's page again, with the reason above it."""
+        refusal = self.formatter.reason(refused.code, refused.reason)
+        return await self.render(template, status_of(refused), refusal=refusal, **values)
+
     async def render(self, template: str, status: int = 200, /, **values: object) -> Response:
         """For a template that extends page.html."""
         playbook = self.site.service.playbooks.current
@@ -286,6 +291,7 @@ class Visit:
             playbook=playbook,
             edits_playbook=bool(approver and approver.edits_playbook),
             path=self.request.url.path,
+            posted=self.request.method == "POST",
             back=f"{self.request.url.path}?{self.request.url.query}" if self.request.method == "GET" else "/",
             listed=self.given("list"),
             mentions=sum(

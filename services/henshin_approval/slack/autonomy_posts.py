@@ -1,6 +1,5 @@
 """Posts what policy has sent each day, and each right that a template earns or loses."""
 
-from contextlib import suppress
 from datetime import datetime, timedelta
 
 from pydantic import AwareDatetime
@@ -11,10 +10,9 @@ from henshin_contracts.message import Message
 from henshin_contracts.playbook import template_name
 from henshin_runtime.app.service import Service
 from henshin_runtime.clock import utc_now
-from henshin_runtime.errors import Later
 from henshin_runtime.i18n import Translator
 from henshin_runtime.slack.blocks import case_link, channel_language, escape, markup, moment, section
-from henshin_runtime.slack.posts import Place, Post, Posts
+from henshin_runtime.slack.posts import Place, Post, Posts, left_to_next_sweep
 from henshin_runtime.stores.autonomy import right_key
 from henshin_runtime.stores.mailbox_keys import key_for
 from henshin_runtime.views.mailboxes import among
@@ -41,14 +39,13 @@ class AutonomyPosts:
         playbook = self._playbooks.current
         await self._view.caught_up()
         earning = any(action.ask == "earned" for action in playbook.actions.values())
-        # The next sweep tries again, and one channel's trouble holds up no other.
         for standing in standings(self._view, playbook) if earning else ():
             if standing.ask == "earned" and standing.decider:
-                with suppress(Later):
+                with left_to_next_sweep():
                     await self._announce(standing)
         for place, mailboxes in channels_of(playbook, self._posts).items():
             if opening := opening_today(playbook.at(mailboxes[0]), utc_now()):
-                with suppress(Later):
+                with left_to_next_sweep():
                     await self._digest(opening, place, mailboxes)
 
     async def _announce(self, standing: Standing) -> None:

@@ -1,11 +1,13 @@
 """Keeps the channel's cards in step with the journal."""
 
+from henshin_approval.cases.members import progress
 from henshin_approval.conversations.rows import find_conversation
 from henshin_approval.conversations.warnings import newer_mail, newer_template
 from henshin_approval.slack.cards import Card
 from henshin_approval.slack.conversation_posts import thread_of
 from henshin_approval.verdicts.policy_notes import policy_notes
-from henshin_contracts import Command, Notified, Prepared, Received, Reviewed
+from henshin_contracts import Command, Member, Notified, Prepared, Received, Reviewed
+from henshin_contracts.message import digest
 from henshin_runtime.app.service import Service
 from henshin_runtime.bus.superseded import superseded_by
 from henshin_runtime.errors import Refused
@@ -72,6 +74,19 @@ class CardSync:
         if prepared := case and case.latest(Prepared):
             await self.redraw(case_id, prepared.round, cause)
 
+    async def redraw_with_parent(self, case: str, round: int, cause: str) -> None:
+        """A recipient of a send to several people has no card, and is counted on that send's."""
+        received = await self._journal.read(Received, case)
+        if not (received and isinstance(member := received.trigger, Member)):
+            return await self.redraw(case, round, cause)
+        await self._view.caught_up()
+        parent = self._view.case(member.parent)
+        if parent and parent.state in ("failed", "sent", "closed"):
+            # Named by the counts, so that a backlog of members costs Slack one call.
+            counts = digest(repr(sorted(progress(self._view.db, parent.id).items())))[:8]
+            await self.redraw(parent.id, member.round, f"members-{counts}")
+        return None
+
     async def redraw(self, case: str, round: int, cause: str) -> None:
         """Once for each cause, so that a replay calls Slack for nothing."""
         what = f"redrawn-{round}-{cause}"
@@ -132,4 +147,5 @@ class CardSync:
             notes=tuple(policy_notes(self._view, case_id, playbook, Translator(channel_language(playbook))))
             if waits
             else (),
+            members=progress(self._view.db, case_id),
         )

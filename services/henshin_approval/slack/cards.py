@@ -1,7 +1,8 @@
-"""A round as a card. The budgets below keep the largest one under Slack's limit for a whole message."""
+"""Draws a round as a card. The budgets below keep the largest under Slack's limit for a whole message."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from henshin_approval.cases.members import only_doubts
 from henshin_approval.labels import explain, flags, label, states, verdicts
 from henshin_approval.slack.forms import pickable
 from henshin_approval.slack.people import person
@@ -23,6 +24,7 @@ from henshin_contracts import (
     Signal,
 )
 from henshin_contracts.requests import NewerMail
+from henshin_contracts.transitions import NEEDS_A_PERSON
 from henshin_runtime.bus.superseded import unanswered_texts
 from henshin_runtime.i18n import Translator
 from henshin_runtime.slack.blocks import (
@@ -44,6 +46,11 @@ BODY = 2500
 HEAD = 600
 DETAIL = 400
 SAMPLES = 3
+
+
+def sent_at_once(settled: Settled) -> bool:
+    """The usual result, which a card need not mention."""
+    return (settled.attempt, settled.result, settled.code) == (1, "sent", "")
 
 
 @dataclass(frozen=True)
@@ -73,6 +80,8 @@ class Card:
     newer_mail: NewerMail | None = None
     newer_template: str = ""
     notes: tuple[str, ...] = ()
+    members: dict[str, int] = field(default_factory=dict)
+    """Of a send to several people: how many are in each state now."""
 
     @property
     def language(self) -> str:
@@ -105,7 +114,8 @@ class Card:
         blocks += [context(*self._details()), context(markup(self._standing())), *self._result()]
         if buttons := [self._button(name) for name in self._choices()]:
             blocks.append({"type": "actions", "block_id": "verdicts", "elements": buttons})
-        if (settled := self._settled) and self.case.state in ("failed", "delivery_unknown"):
+        unresolved = self.case.state in ("failed", "delivery_unknown")
+        if (settled := self._settled) and unresolved and not only_doubts(self.case, self.members):
             blocks.append(resolution_buttons(settled, _))
         return Post(f"{title} ({self.case.id[:8]})", blocks)
 
@@ -202,11 +212,11 @@ class Card:
         sources += [call.tool for call in decided.deliberation.tool_calls if call.result] if decided else []
         fields = (
             (_("Action"), action),
-            (_("Reason"), explain(code, reason, self.language, self.playbook.mailbox.timezone) or "—"),
+            (_("Reason"), explain(code, reason, self.language, self.playbook) or "—"),
             (_("Sources"), ", ".join(dict.fromkeys(sources))),
             (_("In no source"), ", ".join(draft.ungrounded if draft else ())),
         )
-        return [plain(self._lines(field), DETAIL) for field in fields if field[1]]
+        return [plain(self._lines(one), DETAIL) for one in fields if one[1]]
 
     def _standing(self) -> str:
         _ = Translator(self.language)
@@ -232,16 +242,23 @@ class Card:
             blocks.append(section(markup(f"{line} → {_('Answer by hand')}" if verdict.by_hand else line)))
             blocks += [context(plain(verdict.note, DETAIL))] if verdict.note else []
         settled = self._settled
-        if (
-            settled
-            and not self.case.withdrawal
-            and (settled.attempt, settled.result, settled.code) != (1, "sent", "")
-        ):
-            reason = explain(settled.code, self.case.reason, self.language, self.playbook.mailbox.timezone)
+        if settled and settled.code == "manifest" and self.members.keys() & NEEDS_A_PERSON:
+            blocks.append(section(plain(self._progress())))
+        elif settled and not self.case.withdrawal and not sent_at_once(settled):
+            reason = explain(settled.code, self.case.reason, self.language, self.playbook)
             blocks.append(section(plain(f"{label(states(_), self.case.state)}: {reason}", DETAIL)))
         if self.case.withdrawal and self.case.withdrawal.effect == "cancelled":
             blocks.append(section(markup(_("*Cancelled.* No more of it is sent."))))
         return blocks
+
+    def _progress(self) -> str:
+        """Today's counts, since the recorded ones are those of when the send ended."""
+        _, members = Translator(self.language), self.members
+        line = [_("{sent:,} of {n:,} sent", sent=members.get("sent", 0), n=self.case.summary().recipients)]
+        line += (
+            f"{label(states(_), state)} {n:,}" for state, n in sorted(members.items()) if state != "sent"
+        )
+        return " · ".join(line)
 
     def _choices(self) -> list[str]:
         outcome, verdict = self.prepared.outcome, self.verdict

@@ -1,7 +1,6 @@
 """Posts a daily list of the cases that still wait for a person."""
 
 from collections import defaultdict
-from contextlib import suppress
 from datetime import datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
@@ -11,11 +10,10 @@ from henshin_approval.slack.people import person
 from henshin_contracts import CaseSummary, Playbook
 from henshin_runtime.app.service import Service
 from henshin_runtime.clock import utc_now
-from henshin_runtime.errors import Later
 from henshin_runtime.i18n import Translator
 from henshin_runtime.playbook.hours import open_spans
 from henshin_runtime.slack.blocks import case_link, channel_language, markup, moment, section
-from henshin_runtime.slack.posts import Place, Post, Posts
+from henshin_runtime.slack.posts import Place, Post, Posts, left_to_next_sweep
 from henshin_runtime.stores.mailbox_keys import key_for
 from henshin_runtime.views.mailboxes import among
 from henshin_runtime.views.view import View
@@ -52,9 +50,8 @@ class DailyList:
 
     async def remind(self) -> None:
         await self._view.caught_up()
-        # The next sweep tries again.
         for place, mailboxes in channels_of(self._playbooks.current, self._posts).items():
-            with suppress(Later):
+            with left_to_next_sweep():
                 await self._daily(utc_now(), place, mailboxes)
 
     async def _daily(self, now: datetime, place: Place, mailboxes: list[str]) -> None:

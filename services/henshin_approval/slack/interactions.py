@@ -1,11 +1,13 @@
-"""What people do in Slack: buttons, forms and the slash command. Only approvers count."""
+"""Handles what people do in Slack: buttons, forms and the slash command. Only approvers count."""
 
+from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
 from henshin_approval.conversations.actions import ConversationActions
 from henshin_approval.conversations.warnings import newer_template, with_current_template
 from henshin_approval.labels import codes, explain
+from henshin_approval.refusals import explain_refusal
 from henshin_approval.slack.card_sync import CardSync
 from henshin_approval.slack.forms import Subject, entered, form, pickable, picked
 from henshin_approval.slack.people import member_id, person
@@ -19,13 +21,13 @@ from henshin_runtime.bus.jetstream import BusError
 from henshin_runtime.bus.superseded import superseded_by, unanswered_texts
 from henshin_runtime.errors import Refused
 from henshin_runtime.i18n import Translator
-from henshin_runtime.slack.blocks import channel_language, escape
+from henshin_runtime.slack.blocks import channel_language, escape, switch_notice
 from henshin_runtime.slack.client import Slack
 from henshin_runtime.stores.send_controls import StopSwitch
 from henshin_runtime.stores.thread_heads import NEWER_MAIL
 
 
-class Member(NamedTuple):
+class Approver(NamedTuple):
     name: str
     language: str
 
@@ -34,11 +36,11 @@ class Member(NamedTuple):
         return f"slack:{self.name}"
 
 
-def approver(playbook: Playbook, user: str) -> Member:
+def approver(playbook: Playbook, user: str) -> Approver:
     """Raises `Refused` for anyone whom the playbook does not list."""
     for name, one in playbook.approvers.items():
         if one.slack and member_id(one.slack) == user:
-            return Member(name, one.language or channel_language(playbook))
+            return Approver(name, one.language or channel_language(playbook))
     _ = Translator(channel_language(playbook))
     reason = _(
         "Only approvers can do this. To become one, have your member id {id} added to the playbook.", id=user
@@ -94,10 +96,10 @@ class Clicks:
                     trigger = payload["trigger_id"]
                     return Ack(then=partial(self._slack.call, "views_open", trigger_id=trigger, view=view))
         except (Refused, BusError) as error:
-            return Ack(then=partial(self._tell, payload, self._why(error, user)))
+            return Ack(then=partial(self._tell, payload, await self._why(error, user, case)))
         return Ack()
 
-    async def _subject(self, case_id: str, member: Member) -> Subject:
+    async def _subject(self, case_id: str, member: Approver) -> Subject:
         case = await self._recorder.load(case_id, member.by)
         prepared, received = raise_if_refused(rules.open_round(case)), case.latest(Received)
         unanswered = (
@@ -105,7 +107,7 @@ class Clicks:
         )
         return Subject(case, prepared, self._playbooks.current, unanswered)
 
-    async def _for_newer_mail(self, case_id: str, name: str, typed: str, member: Member) -> Ack | None:
+    async def _for_newer_mail(self, case_id: str, name: str, typed: str, member: Approver) -> Ack | None:
         """The same form for the mail that has superseded the case, if one has."""
         withdrawal = (await self._recorder.load(case_id, member.by)).withdrawal
         if withdrawal is None or withdrawal.effect != "superseded":
@@ -186,7 +188,7 @@ class Clicks:
                     )
         except (Refused, BusError) as error:
             # The form stays open, so what was typed is not lost.
-            return Ack({"response_action": "errors", "errors": {"text": self._why(error, user)}})
+            return Ack({"response_action": "errors", "errors": {"text": await self._why(error, user, case)}})
         return Ack()
 
     async def command(self, payload: Payload) -> Ack:
@@ -196,25 +198,24 @@ class Clicks:
             member = approver(playbook, user)
             if wish in ("pause", "resume"):
                 await self._switch.set(paused=wish == "pause", by=member.by)
-                _, who = Translator(channel_language(playbook)), person(member.by, playbook)
-                if wish == "pause":
-                    text = _("Sending is paused by {who}.", who=who)
-                else:
-                    text = _("{who} resumed sending.", who=who)
+                _ = Translator(channel_language(playbook))
+                text = switch_notice(person(member.by, playbook), _, paused=wish == "pause")
                 return Ack({"response_type": "in_channel", "text": text})
             paused = await self._switch.paused()
         except (Refused, BusError) as error:
-            return Ack({"text": escape(self._why(error, user))})
-        who = person(paused.by, playbook) if paused else ""
+            return Ack({"text": escape(await self._why(error, user))})
         _ = Translator(member.language)
-        state = _("Sending is paused by {who}.", who=who) if paused else _("Sending is on.")
+        state = switch_notice(person(paused.by, playbook), _, paused=True) if paused else _("Sending is on.")
         return Ack({"text": f"{state} {_('Say `pause` or `resume`.')}"})
 
-    def _why(self, error: Refused | BusError, user: str) -> str:
+    async def _why(self, error: Refused | BusError, user: str, case_id: str = "") -> str:
         try:
             language = approver(self._playbooks.current, user).language
         except Refused as stranger:
             return stranger.reason
         if isinstance(error, BusError):
             return codes(Translator(language))["unavailable"]
-        return explain(error.code, error.reason, language)
+        case = None
+        with suppress(Refused, BusError):
+            case = await self._recorder.load(case_id) if case_id else None
+        return explain_refusal(error, case, Translator(language), self._playbooks.current)

@@ -1,4 +1,4 @@
-"""The assistant in Slack: a mention is answered in its thread. Only approvers count."""
+"""Has the assistant answer a mention in its thread. Only approvers count."""
 
 import asyncio
 import secrets
@@ -11,7 +11,7 @@ from henshin_approval.chat.assistant_client import AssistantClient, Follow, with
 from henshin_approval.export import export
 from henshin_approval.slack.card_sync import CardSync
 from henshin_approval.slack.chat_posts import own_words, post_of
-from henshin_approval.slack.interactions import Member, approver
+from henshin_approval.slack.interactions import Approver, approver
 from henshin_approval.slack.socket import Ack, Payload
 from henshin_approval.slack.uploads import upload
 from henshin_contracts.chat import ChatReply, Export, Offer, Setback
@@ -113,7 +113,7 @@ class Mentions:
         follow = partial(self._card_sync.follow_in, thread=place)
         return Ack(then=partial(self._answer, member, place, start(member.by, thread_key(*place), follow)))
 
-    async def _answer(self, member: Member, place: Place, replies: AsyncIterator[ChatReply]) -> None:
+    async def _answer(self, member: Approver, place: Place, replies: AsyncIterator[ChatReply]) -> None:
         _ = Translator(member.language)
         posted = asyncio.Event()
         typing = asyncio.create_task(self._keep_typing(place, _("is working on it…"), posted))
@@ -127,7 +127,7 @@ class Mentions:
             typing.cancel()
         await self._set_status(place, "")
 
-    async def _attach(self, part: Export, place: Place, member: Member) -> None:
+    async def _attach(self, part: Export, place: Place, member: Approver) -> None:
         for wanted in part.params:
             try:
                 made = await export(

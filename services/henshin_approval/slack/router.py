@@ -1,4 +1,4 @@
-"""Approval in Slack. Its consumers are its own, so an outage of Slack delays nothing else."""
+"""Wires approval in Slack. Its consumers are its own, so an outage of Slack delays nothing else."""
 
 from functools import partial
 
@@ -8,6 +8,7 @@ from henshin_approval.chat.assistant_client import AssistantClient
 from henshin_approval.conversations.actions import ConversationActions
 from henshin_approval.slack.autonomy_posts import AutonomyPosts
 from henshin_approval.slack.card_sync import CardSync
+from henshin_approval.slack.cards import sent_at_once
 from henshin_approval.slack.chat_posts import CONFIRM
 from henshin_approval.slack.conversation_posts import ConversationPosts
 from henshin_approval.slack.daily_list import DailyList
@@ -82,13 +83,12 @@ def slack_router(
 
     @router.subscriber(**reads(Settled))
     async def on_settled(settled: Settled) -> None:
-        # The usual mail goes out at once, and its card need not change.
-        if (settled.attempt, settled.result, settled.code) != (1, "sent", ""):
-            await card_sync.redraw(settled.case, settled.round, f"settled-{settled.attempt}")
+        if not sent_at_once(settled):
+            await card_sync.redraw_with_parent(settled.case, settled.round, f"settled-{settled.attempt}")
 
     @router.subscriber(**reads(Resolved))
     async def on_resolved(resolved: Resolved) -> None:
-        await card_sync.redraw(resolved.case, resolved.round, f"resolved-{resolved.attempt}")
+        await card_sync.redraw_with_parent(resolved.case, resolved.round, f"resolved-{resolved.attempt}")
 
     @router.subscriber(**reads(Observed))
     async def on_observed(observed: Observed) -> None:

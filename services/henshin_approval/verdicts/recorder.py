@@ -1,5 +1,6 @@
 """Records verdicts and resolutions: load the case, apply the rules, sign, append. The first one wins."""
 
+from contextlib import suppress
 from typing import TypeVar
 
 from henshin_approval.cases.access import require_access
@@ -148,7 +149,10 @@ class VerdictRecorder:
             members = [
                 await self._resolve(one, None, resolution, by, "") for one in self._failed_members(case)
             ]
-            if members and case.state != "failed":
+            if members:
+                # The send itself may have ended as sent, or have been counted again by now.
+                with suppress(Refused):
+                    return await self._resolve(case, attempt, resolution, by, seen)
                 return members[-1]
         return await self._resolve(case, attempt, resolution, by, seen)
 

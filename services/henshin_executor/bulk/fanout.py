@@ -5,9 +5,11 @@ manifest's own attempts send nothing: they show why it waits, and how it ended.
 """
 
 import asyncio
+import re
 from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime, timedelta
+from functools import partial
 
 from henshin_contracts import (
     Claimed,
@@ -40,10 +42,13 @@ from henshin_runtime.telemetry.tracing import event_envelope
 STEP = 20
 _TALLY_STEP = 200
 _LISTS_IN_MEMORY = 8
-_NAP = timedelta(seconds=5)
+_RECHECK = timedelta(seconds=5)
 # After the window, a member that is still under way can only be a parked one.
-_LAST_CALL = timedelta(minutes=10)
+_GRACE = timedelta(minutes=10)
 _UNDER_WAY = ("working", "scheduled")
+_ENDED = ("sent", "closed", "erased", LEFT_OUT)
+# A result's counts are recorded only in its reason.
+_COUNTS_UNENDED = re.compile(r"\d (failed|delivery unknown|parked|unfinished)")
 _FOR_GOOD = ("cancelled", "window_closed")
 DAILY_SHARE = stored_reason(
     "The rest of the provider's daily limit is kept for replies. It goes on when there is room."
@@ -57,6 +62,9 @@ class Progress(Message):
     attempt: int = 0
     tally: dict[str, int] = {}
     """How the first members ended, as counted in that attempt."""
+
+    def tally_in(self, attempt: int) -> Counter[str]:
+        return Counter(self.tally if self.attempt == attempt else {})
 
 
 def summary(tally: dict[str, int], total: int, stopped: AttemptResult | None) -> AttemptResult:
@@ -81,8 +89,10 @@ def summary(tally: dict[str, int], total: int, stopped: AttemptResult | None) ->
             )
         )
     reason = stored_reason("Sent to {sent} of {total} recipients. The others: {causes}.", **counts)
-    troubled = sum(n for end, n in tally.items() if end not in ("sent", "closed", "erased", LEFT_OUT))
-    return AttemptResult("sent" if sent > troubled or not troubled else "failed", "manifest", reason)
+    troubled = sum(n for end, n in tally.items() if end not in _ENDED)
+    if not sent and not troubled:
+        return AttemptResult("withheld", LEFT_OUT, reason)
+    return AttemptResult("sent" if sent > troubled else "failed", "manifest", reason)
 
 
 class Fanout:
@@ -109,10 +119,12 @@ class Fanout:
     async def advance(self, case: str, round: int, manifest: Manifest) -> None:
         """Raises `Later` until the manifest has ended. Safe to call again at any time."""
         entries = list((await self._signed(case, round)).values())
-        progress = await self._cursors.get(f"manifest.{case}") or Progress()
+        progress = await self._progress(case)
         last = await self._last_result(case)
         attempt = last.attempt + 1 if last else 1
         if last and last.result != "deferred" and not await self._goes_on(last, entries[progress.opened :]):
+            # A member may have been resolved while the others were counted.
+            await self.recount(case)
             return
         rules_change = self._waits.rules_change(manifest)
         held, room = await self._gate.hold(case, manifest), await self._gate.caps.bulk_room_today()
@@ -132,10 +144,35 @@ class Fanout:
         if not (held and held.result == "deferred" and unopened):
             tally = await self._tally(case, attempt, manifest, entries[: progress.opened], progress)
             held = summary(tally, len(entries), held if held and held.result == "withheld" else None)
-        await self._journal.append(
-            Settled(**event_envelope(case), attempt=attempt, round=round, **held._asdict())
-        )
+        await self._settle(case, round, attempt, held)
         raise Later(0)
+
+    async def recount(self, case: str) -> None:
+        """Replaces a result that counted failed or doubtful members, once they have all ended.
+
+        It sends nothing. An ended member stays so, and each call goes on counting where the last one stopped.
+        """
+        last = await self._last_result(case)
+        if last is None or last.code != "manifest" or not _COUNTS_UNENDED.search(last.reason):
+            return
+        answered = partial(self._journal.read, Resolved, case, last.attempt)
+        round, attempt = last.round, last.attempt + 1
+        entries = list((await self._signed(case, round)).values())
+        if not entries or await answered():
+            return
+        tally = (await self._progress(case)).tally_in(attempt)
+        end = ""
+        for entry in entries[tally.total() : tally.total() + _TALLY_STEP]:
+            if (end := await self._end(entry)) not in _ENDED:
+                break
+            tally[end] += 1
+        if tally.total() < len(entries):
+            await self._save(case, Progress(opened=len(entries), attempt=attempt, tally=tally))
+            if end in _ENDED:
+                raise Later(0)
+        elif not await answered():
+            await self._claim(case, round, attempt, utc_now())
+            await self._settle(case, round, attempt, summary(tally, len(entries), None))
 
     async def halt(self, case: str, round: int, ending: AttemptResult) -> None:
         """Ends a manifest that has begun and may not go on."""
@@ -143,9 +180,18 @@ class Fanout:
         if last is None or last.result == "deferred":
             attempt = last.attempt + 1 if last else 1
             await self._claim(case, round, attempt, utc_now())
-            await self._journal.append(
-                Settled(**event_envelope(case), attempt=attempt, round=round, **ending._asdict())
-            )
+            await self._settle(case, round, attempt, ending)
+
+    async def _progress(self, case: str) -> Progress:
+        return await self._cursors.get(f"manifest.{case}") or Progress()
+
+    async def _save(self, case: str, progress: Progress) -> None:
+        await self._cursors.put(f"manifest.{case}", progress)
+
+    async def _settle(self, case: str, round: int, attempt: int, ending: AttemptResult) -> None:
+        await self._journal.append(
+            Settled(**event_envelope(case), attempt=attempt, round=round, **ending._asdict())
+        )
 
     async def _last_result(self, case: str) -> Settled | None:
         last = None
@@ -196,7 +242,7 @@ class Fanout:
         now, rate = utc_now(), self._gate.caps.bulk_per_hour()
         granted, at = await self._pace.take(rate, min(STEP, room, len(entries) - start), now)
         if not granted:
-            raise Later(min(at - LEAD / 2, now + _NAP))
+            raise Later(min(at - LEAD / 2, now + _RECHECK))
         await self._gate.caps.count_opened(granted)
         await self._open_step(case, round, entries, start, granted)
 
@@ -204,7 +250,7 @@ class Fanout:
         self, case: str, round: int, entries: Sequence[Entry], start: int, size: int
     ) -> None:
         await asyncio.gather(*(self._open(case, round, entry) for entry in entries[start : start + size]))
-        await self._cursors.put(f"manifest.{case}", Progress(opened=start + size))
+        await self._save(case, Progress(opened=start + size))
 
     async def _begun(self, step: Sequence[Entry]) -> int:
         """How far an interrupted step got. A held list still finishes it, or a member would never end."""
@@ -219,7 +265,7 @@ class Fanout:
                 return
             if end == "working":
                 raise Later(0.1)
-        raise Later(_NAP.total_seconds())
+        raise Later(_RECHECK.total_seconds())
 
     async def _open(self, parent: str, round: int, entry: Entry) -> None:
         if await self._journal.read(Erased, entry.case):
@@ -245,21 +291,19 @@ class Fanout:
         self, case: str, attempt: int, manifest: Manifest, opened: Sequence[Entry], progress: Progress
     ) -> dict[str, int]:
         """Raises `Later` until every member that was opened has ended."""
-        tally = Counter(progress.tally if progress.attempt == attempt else {})
-        overdue = utc_now() > manifest.window.not_after + _LAST_CALL
-        nap = 0.0
+        tally = progress.tally_in(attempt)
+        overdue = utc_now() > manifest.window.not_after + _GRACE
+        wait = 0.0
         for entry in opened[tally.total() : tally.total() + _TALLY_STEP]:
             end = await self._end(entry)
             if end in _UNDER_WAY and not overdue:
-                nap = 0.5 if end == "working" else _NAP.total_seconds()
+                wait = 0.5 if end == "working" else _RECHECK.total_seconds()
                 break
             tally["unfinished" if end in _UNDER_WAY else end] += 1
         if tally.total() == len(opened):
             return tally
-        await self._cursors.put(
-            f"manifest.{case}", Progress(opened=len(opened), attempt=attempt, tally=tally)
-        )
-        raise Later(nap)
+        await self._save(case, Progress(opened=len(opened), attempt=attempt, tally=tally))
+        raise Later(wait)
 
     async def _end(self, entry: Entry) -> str:
         """The member's state, with one read where it simply went out."""

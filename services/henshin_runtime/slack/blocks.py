@@ -1,4 +1,4 @@
-"""Block Kit. Whatever a customer or a model wrote goes into `plain`, where nothing mentions or links."""
+"""Builds Block Kit. A customer's or a model's words go into `plain`, where nothing mentions or links."""
 
 import re
 from collections import Counter
@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Any
 
 from henshin_contracts import Playbook
+from henshin_runtime.i18n import Translator
 
 Block = dict[str, Any]
 
@@ -72,6 +73,10 @@ def case_link(console_url: str, case: str, label: str = "") -> str:
 def moment(at: datetime, form: str = "{date_short_pretty} {time}") -> str:
     """Shown in each reader's own time zone. `{ago}` gives an age that stays current."""
     return f"<!date^{int(at.timestamp())}^{form}|{at:%Y-%m-%d %H:%M %Z}>"
+
+
+def switch_notice(who: str, _: Translator, *, paused: bool) -> str:
+    return _("Sending is paused by {who}.", who=who) if paused else _("{who} resumed sending.", who=who)
 
 
 def channel_language(playbook: Playbook) -> str:

@@ -1,4 +1,4 @@
-"""Posts that appear once, whatever crashes, races or is replayed.
+"""Makes each post appear once, whatever crashes, races or is replayed.
 
 Slack takes no idempotency key. So a post is claimed first and carries its name as metadata, and
 whoever finds a claim that ended in doubt looks for the post before making it.
@@ -6,8 +6,8 @@ whoever finds a claim that ended in doubt looks for the post before making it.
 
 import asyncio
 import secrets
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
 from opentelemetry.trace import SpanKind
@@ -20,6 +20,7 @@ from henshin_runtime.clock import timings, unix_time
 from henshin_runtime.errors import Later, Refused
 from henshin_runtime.slack.blocks import Block
 from henshin_runtime.slack.client import RateLimited, Slack, SlackUnavailable
+from henshin_runtime.telemetry.logs import log
 from henshin_runtime.telemetry.tracing import event_envelope, span
 
 WHERE = "slack"
@@ -69,6 +70,16 @@ class NextPostAt(Message):
 
 
 Send = Callable[[str, Place], Awaitable[Reference]]
+
+
+@contextmanager
+def left_to_next_sweep() -> Iterator[None]:
+    """Wraps one post of a repeating job, so that one channel's fault holds up no other."""
+    try:
+        with suppress(Later):
+            yield
+    except Refused as refused:
+        log.warning("A post is tried again: %s", refused.reason)
 
 
 class Posts:

@@ -60,7 +60,7 @@ async def test_an_approved_reply_shows_its_proofs_and_takes_a_follow_up(henshin,
     assert "Approved:" in (await approver.submit(page, "/verdict", verdict="approved")).text("#notices")
     again = await approver.submit(page, "/answer", text="Too late")
     assert (again.status, again.text(".notice .text")) == (409, "Too late")
-    assert "Already approved by Demo" in again.text("#refusal")
+    assert "Approved by Demo. Its state is now: Sent." in again.text("#refusal")
     await approver.submit(again, "/discard")
     await henshin.reaches(case.id, "sent")
     page = await approver.case(case.id)

@@ -69,7 +69,7 @@ async def test_a_card_shows_the_exact_reply_and_only_an_approvers_first_click_se
     seen = dict(first)
     await asyncio.gather(slack.click(seen, "approve"), slack.click(seen, "approve"))
     assert (await henshin.bus.journal.read(Reviewed, case.id, 1)).by == "slack:mika"
-    await eventually(lambda: "Already approved by slack:mika" in slack.ephemerals[-1]["text"])
+    await eventually(lambda: "Approved by Mika." in slack.ephemerals[-1]["text"])
     await eventually(lambda: "*Approved* by Mika (Slack)" in shown(first) and not buttons(first))
     await eventually(lambda: slack.thread(first))
     await idle(henshin)

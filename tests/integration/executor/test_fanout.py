@@ -1,5 +1,6 @@
 import pytest
 
+from henshin_cli.commands.replay import redeliver
 from henshin_cli.playbook.folder import read_playbook
 from henshin_contracts import (
     Answer,
@@ -11,18 +12,21 @@ from henshin_contracts import (
     Received,
     Reviewed,
     Scope,
+    Settled,
     Signal,
     outcome_digest,
 )
 from henshin_contracts.identity import member_id
 from henshin_contracts.requests import Cancel, Erase, Resolve
 from henshin_decision_agent.decide.stamping import decided_event
+from henshin_executor.bulk import fanout
 from henshin_runtime.bus.requests import ask
 from henshin_runtime.errors import Refused
 from henshin_runtime.stores.send_controls import StopSwitch, Suppressions
 from henshin_runtime.telemetry.tracing import event_envelope
 from tests.support.campaigns import add_club, members, signal
 from tests.support.harness import eventually
+from tests.support.standins.slack_fixture import idle
 from tests.support.standins.smtp import DROP
 
 
@@ -206,8 +210,37 @@ async def test_a_paused_list_waits_and_a_members_doubt_is_resolved_like_any_othe
         (member,) = [one for one in await henshin.cases(state) if one.parent]
         await ask(henshin.bus, Resolve(case=member.id, resolution=resolution, user="test"))
         await henshin.reaches(member.id, "sent")
-    await ask(henshin.bus, Resolve(case=case.id, resolution="send_again", user="test"))
     assert "3 of 3" in (await henshin.reaches(case.id, "sent")).reason
+    assert reached(smtp) == members(3)
+
+
+@pytest.mark.parametrize(
+    ("resolution", "state", "reason"),
+    [
+        ("was_sent", "sent", "Sent to 3 of 3 recipients."),
+        ("abandon", "closed", "Sent to 0 of 3 recipients. The others: 3 closed."),
+    ],
+)
+async def test_a_list_is_counted_again_once_its_last_doubt_is_resolved(
+    henshin, smtp, monkeypatch, resolution, state, reason
+):
+    monkeypatch.setattr(fanout, "_TALLY_STEP", 1)
+    add_club(henshin, members(3))
+    smtp.script("accepted", DROP, DROP, DROP)
+    await henshin.start()
+    case, _ = await proposed(henshin)
+    await henshin.give(case)
+    await henshin.reaches(case.id, "failed")
+    for address in reversed(members(3)):
+        await idle(henshin)
+        assert await henshin.bus.journal.read(Settled, case.id, 2) is None
+        member = member_id(case.id, 1, address)
+        await ask(henshin.bus, Resolve(case=member, resolution=resolution, user="test"))
+    assert (await henshin.reaches(case.id, state)).reason == reason
+
+    await redeliver(henshin.bus, "executor")
+    await idle(henshin)
+    assert await henshin.bus.journal.read(Settled, case.id, 3) is None
     assert reached(smtp) == members(3)
 
 

@@ -4,6 +4,7 @@
         henshin.env |= slack.env
         slack.fail("chat.postMessage", 429, 500, "hang", "drop")   # the next four calls
         slack.outage = "hang"                                      # every call, until it is None
+        slack.broken = {"C0BILLING": "is_archived"}                # every call about that channel
         await slack.click(card, "approve")
 
 `rejected` lists each call that broke a rule, so a test can end with `assert not slack.rejected`.
@@ -34,6 +35,7 @@ class Slack:
         self.messages, self.ephemerals, self.views, self.statuses = [], [], [], []
         self.files, self.calls, self.rejected, self.sockets = {}, [], [], []
         self.outage = None
+        self.broken = {}
         self.retry_after = 1
         self._script = defaultdict(deque)
         self._numbers = count(1)
@@ -177,6 +179,8 @@ class Slack:
             require(hasattr(self, name := f"_{method.replace('.', '_')}"), "unknown_method")
             channel = arguments.get("channel") or arguments.get("channel_id") or CHANNEL
             require(channel in self.channels, "channel_not_found")
+            if method != "apps.connections.open":
+                require(channel not in self.broken, self.broken.get(channel))
             if method == "chat.postMessage" and (wait := self._too_fast(channel)):
                 self.rejected.append((method, "ratelimited", ""))
                 return _limited(wait)

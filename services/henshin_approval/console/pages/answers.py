@@ -1,4 +1,4 @@
-"""A person's own answer: its draft, an inserted action, the preview, and sending what was previewed."""
+"""Saves, previews and sends a person's own answer, and inserts an action's text into it."""
 
 from typing import get_args
 
@@ -92,15 +92,13 @@ def add_to(site: Site) -> None:
         await site.drafts.discard(visit.ticket.approver, form_of(visit), cases_with(visit, case))
         return visit.to_case(case.id)
 
-    @site.form("/cases/{case}/insert", _LARGEST)
-    async def insert(visit: Visit) -> Response:
-        case = await case_of(visit)
+    @case_form(site, "insert", _LARGEST)
+    async def insert(visit: Visit, case: Case) -> Response:
         command = await rendered(site, case, read_action(visit, case, visit.text("insert")))
         return PlainTextResponse(editor.combine(visit.text("text"), command.own_text))
 
-    @site.form("/cases/{case}/preview", _LARGEST)
-    async def preview(visit: Visit) -> Response:
-        case = await case_of(visit)
+    @case_form(site, "preview", _LARGEST)
+    async def preview(visit: Visit, case: Case) -> Response:
         answer = read_answer(visit, case, (await keep_reply(visit, case)).attachments)
         raise_if_refused(judge(case, visit.text("digest"), "edited", "", answer, utc_now()))
         command, suppressions = await rendered(site, case, answer), Suppressions(site.service.bus)

@@ -1,4 +1,4 @@
-"""The conversation of a case: what was said, the open reply, the customer, the proofs and the files."""
+"""Shows the conversation of a case: what was said, the open reply, the customer, the proofs and the files."""
 
 from collections.abc import Awaitable, Callable
 
@@ -12,7 +12,6 @@ from henshin_approval.cases.proofs import trace
 from henshin_approval.cases.queue import same_thread
 from henshin_approval.console import editor
 from henshin_approval.console.downloads import download
-from henshin_approval.console.formatter import Formatter
 from henshin_approval.console.navigation import last_done, to_neighbour
 from henshin_approval.console.pages.live import version
 from henshin_approval.console.reply import reply_card
@@ -21,6 +20,7 @@ from henshin_approval.console.thread import is_open, thread_of
 from henshin_approval.console.timeline import effect, timeline
 from henshin_approval.conversations.projection import conversation_of
 from henshin_approval.conversations.rows import case_ids, find_conversation
+from henshin_approval.refusals import explain_refusal, last_act
 from henshin_contracts import Case, Command, Decided, Observed, Prepared, Reviewed, Settled
 from henshin_contracts.previews import ShowCustomer, ShowQuoted
 from henshin_runtime.bus.requests import ask
@@ -56,7 +56,7 @@ async def drafts_of(visit: Visit, case: Case) -> dict[Form, Draft]:
 
 
 def case_form(site: Site, name: str, largest: int = LARGEST_FORM) -> Callable[[Act], Act]:
-    """A form of the conversation page. A refusal shows the page again, with the reason."""
+    """Registers a form of the conversation page. A refusal shows the page again, with the reason."""
 
     def register(handler: Act) -> Act:
         @site.form(f"/cases/{{case}}/{name}", largest)
@@ -89,21 +89,11 @@ def edited_by(case: Case) -> str:
     return next((one.by for one in edits if decided and one.round >= decided.round), "")
 
 
-def in_plain_words(refused: Refused, case: Case, _: Formatter) -> Refused:
-    """Whoever comes second reads who did what, and nothing of digests."""
-    first = case.latest(Reviewed)
-    if refused.code != "stale" or not (first and case.open_round):
-        return refused
-    what = _.verdict(first.verdict)
-    if first.by != "system":
-        what = _("{what} by {who}", what=what, who=_.person(first.by))
-    return Refused("changed", _("This has changed since you opened it: {what}. Look again.", what=what))
-
-
 async def show(visit: Visit, refused: Refused | None = None) -> Response:
     """After a refusal, the forms hold what the person had typed."""
     site, named, done = visit.site, await case_of(visit), last_done(visit)
     await site.conversations.mark_mentions_read(named.id, visit.ticket.approver)
+    playbook = site.service.playbooks.current
     watched = [named.id, done.case.id] if done else [named.id]
     shown = await version(site, *watched)
     # The link of a case that has ended leads on to the work, and still shows that case's own record.
@@ -140,7 +130,8 @@ async def show(visit: Visit, refused: Refused | None = None) -> Response:
             if "recipients" in one
         ],
         proofs=proofs,
-        refused=refused and in_plain_words(refused, named, visit.formatter),
+        refusal=refused and explain_refusal(refused, named, visit.formatter, playbook),
+        last_act=last_act(named, visit.formatter, playbook),
         typed=visit.text,
         ticked=visit.texts,
     )

@@ -1,4 +1,4 @@
-"""What a person can do once a reply is approved: resolve, correct or cancel it, and write again."""
+"""Resolves, corrects, cancels or objects to an approved reply, and starts a follow-up."""
 
 from typing import get_args
 
@@ -9,7 +9,7 @@ from henshin_approval.console import editor
 from henshin_approval.console.pages.case import case_form, cases_with
 from henshin_approval.console.site import Site, Visit
 from henshin_approval.verdicts.recorder import raise_if_refused
-from henshin_approval.verdicts.rules import doubtful_attempt
+from henshin_approval.verdicts.rules import LONGEST_NOTE, doubtful_attempt
 from henshin_contracts import Case
 from henshin_contracts.events import Resolution
 from henshin_contracts.requests import StartFollowUp
@@ -32,9 +32,8 @@ def add_to(site: Site) -> None:
         resolution = next((one for one in get_args(Resolution) if one == visit.text("resolution")), None)
         if resolution is None:
             raise Refused("bad_request", "That is not a resolution.")
-        await recorder.resolve(
-            case.id, visit.number("attempt"), resolution, visit.by, seen=visit.text("seen")
-        )
+        attempt = visit.number("attempt") or None
+        await recorder.resolve(case.id, attempt, resolution, visit.by, seen=visit.text("seen"))
         return visit.to_case(case.id)
 
     @case_form(site, "correct")
@@ -63,7 +62,10 @@ def add_to(site: Site) -> None:
 
     @case_form(site, "object")
     async def object_to(visit: Visit, case: Case) -> Response:
-        await recorder.object_to(case.id, visit.by, visit.text("note").strip())
+        note = visit.text("note").strip()
+        first = await recorder.object_to(case.id, visit.by, note)
+        if (first.by, first.note) != (visit.by, note[:LONGEST_NOTE]):
+            raise Refused("already_decided", "Somebody has already marked this reply as wrong.")
         return visit.to_case(case.id)
 
     @case_form(site, "cancel")

@@ -1,4 +1,4 @@
-"""The queue, closing mail in bulk, the stop switch, and trying the mail server at once."""
+"""Shows the queue, closes mail in bulk, and serves the banners' buttons: pause, resume and try now."""
 
 from contextlib import suppress
 
@@ -43,6 +43,7 @@ def add_to(site: Site) -> None:
             done=last_done(visit),
             closed=visit.number("closed"),
             left=visit.number("left"),
+            none_picked=visit.given("none_picked"),
             rebuilding=site.view.behind > 1000,
             stopped=site.view.trouble,
             store_full=await site.service.bus.room.is_full(),
@@ -60,7 +61,7 @@ def add_to(site: Site) -> None:
                     await site.recorder.give(case, digest, "approved", visit.by)
                     closed += 1
         await site.view.caught_up()
-        return to_queue(visit, closed=closed, left=len(picked) - closed)
+        return to_queue(visit, closed=closed, left=len(picked) - closed, none_picked=int(not picked))
 
     @site.form("/pause")
     async def pause(visit: Visit) -> Response:

@@ -3,7 +3,7 @@
 from starlette.datastructures import UploadFile
 from starlette.responses import Response
 
-from henshin_approval.console.site import Site, Visit, status_of
+from henshin_approval.console.site import Site, Visit
 from henshin_contracts import Mail
 from henshin_contracts.previews import PreviewDecision
 from henshin_contracts.requests import MailReading, ReadMail, TryMail
@@ -54,7 +54,7 @@ async def _result(visit: Visit) -> dict[str, object]:
 
 
 def add_to(site: Site) -> None:
-    blank = dict.fromkeys(("mail", "trial", "outcome", "refused"))
+    blank = dict.fromkeys(("mail", "trial", "outcome"))
 
     @site.page("/try")
     async def form(visit: Visit) -> Response:
@@ -65,6 +65,4 @@ def add_to(site: Site) -> None:
         try:
             return await visit.render("try.html", typed=visit.text, **blank | await _result(visit))
         except Refused as refused:
-            return await visit.render(
-                "try.html", status_of(refused), typed=visit.text, **blank | {"refused": refused}
-            )
+            return await visit.refuse("try.html", refused, typed=visit.text, **blank)

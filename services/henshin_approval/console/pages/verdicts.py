@@ -1,4 +1,4 @@
-"""A person's verdict on a case, and what follows it. The rules are the recorder's; these only read forms."""
+"""Reads a person's verdict or new recipient from the case page's forms, and passes it to the recorder."""
 
 from starlette.responses import Response
 
@@ -82,6 +82,14 @@ def add_to(site: Site) -> None:
         await next_round(
             site, await site.recorder.give(case.id, visit.text("digest"), "edited", visit.by, answer=answer)
         )
+        return visit.to_case(case.id)
+
+    @case_form(site, "recipient")
+    async def recipient(visit: Visit, case: Case) -> Response:
+        reviewed = await site.recorder.set_recipient(
+            case.id, visit.text("digest"), visit.text("recipient"), visit.by, site.service.playbooks.current
+        )
+        await next_round(site, reviewed)
         return visit.to_case(case.id)
 
     @case_form(site, "retry")

@@ -1,4 +1,4 @@
-"""The editor's one form: preview, trial, save and remove. Whatever fails, the typed text comes back."""
+"""Previews, tries, saves and removes what the editor's form holds. A refusal gives the typed text back."""
 
 from dataclasses import dataclass, field, replace
 
@@ -167,5 +167,4 @@ async def _page(visit: Visit, form: Form, template: str = "playbook/editor.html"
         mails=mails_of(view, (*ticked, *offered, *tried)),
         removable=not sheet.new and (sheet.kind == "page" or is_simple(form.base, sheet.name)),
         draft=visit.text("draft") or f"{visit.ticket.approver}?{query}",
-        posted=visit.request.method == "POST",
     )

@@ -1,14 +1,18 @@
 // Every page works without scripts. They add live updates, drafts, previews and keyboard shortcuts.
 
-import { main, one, post, tell } from "./dom.js";
+import { main, one, post, posted, tell } from "./dom.js";
 import { forget, saveAll, unsaved } from "./drafts.js";
 import { refresh, setLeaving } from "./live.js";
+import { accepted, submitted } from "./typed.js";
 import "./editor.js";
 import "./keys.js";
 import "./queue.js";
 
-// A refused form is answered at its own address, where a reload would post it again.
-if (main.dataset.self && one("#refusal:not([hidden])")) history.replaceState(null, "", main.dataset.self);
+// Otherwise a reload would post the form again, and Back would find no page.
+if (posted && main.dataset.home) history.replaceState(null, "", main.dataset.self ?? location.href);
+
+// An export that then works leaves the page as it is.
+document.addEventListener("submit", ({ target }) => target.method === "get" && tell(one("#refusal")));
 
 async function postInPlace(form, submitter) {
   try {
@@ -18,8 +22,11 @@ async function postInPlace(form, submitter) {
     if (form.dataset.draft) one("textarea", form).defaultValue = "";
     if (!one("select", form)) form.reset();
     forget(form);
+    accepted(form);
     await refresh();
   } catch (error) {
+    // A list would go on showing the choice that was refused.
+    if (one("select", form)) form.reset();
     tell(one("#refusal"), error.message);
   }
 }
@@ -57,6 +64,7 @@ document.addEventListener("submit", async (event) => {
     return release(form);
   }
   forget(submitter?.dataset.discards ? one(submitter.dataset.discards) : form);
+  submitted(form);
   setLeaving(true);
   setTimeout(release, 15000, form);
 });

@@ -3,6 +3,8 @@
 export const one = (selector, root = document) => root.querySelector(selector);
 export const all = (selector, root = document) => [...root.querySelectorAll(selector)];
 export const main = one("main");
+// The page is the answer to a form, at that form's own address. A page without `data-home` is an error.
+export const posted = "posted" in main.dataset || !main.dataset.home;
 export const parse = (html) => new DOMParser().parseFromString(html, "text/html");
 
 // Rejects with words for the person: the server's own, where it refused.

@@ -1,5 +1,7 @@
 // The editor works without this file. It adds a preview while typing, and keeps unsaved text in the browser.
 
+import { posted } from "./dom.js";
+
 const form = document.querySelector("#sheet");
 const result = document.querySelector("#result");
 const keyOf = (draft) => `henshin-playbook:${draft}`;
@@ -75,7 +77,7 @@ if (form) {
     await show(what);
     result.scrollIntoView({ block: "nearest" });
   });
-  if ("posted" in form.dataset) keep();
+  if (posted) keep();
   else {
     restore();
     previewSoon(0);
