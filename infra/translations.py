@@ -18,7 +18,14 @@ from henshin_runtime.i18n.reasons import CONTEXT
 ROOT = Path(__file__).parent.parent
 
 # How many literal texts each call begins with.
-_TEXTS = {"_": 1, "_.plural": 2, "_.context": 2, "stored_reason": 1}
+_TEXTS = {
+    "_": 1,
+    "_.plural": 2,
+    "_.context": 2,
+    "stored_reason": 1,
+    "visit.formatter": 1,
+    "self._translator": 1,
+}
 _WITH_REASON = (
     "Refused",
     "NotReady",

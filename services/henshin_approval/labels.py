@@ -186,6 +186,12 @@ def label(labels: dict[str, str], key: str) -> str:
     return labels.get(key, key.replace("_", " "))
 
 
+def progress(members: dict[str, int], total: int, _: Translator) -> str:
+    """A send to several people as it stands now, from how many of its members are in each state."""
+    others = (f"{label(states(_), state)} {n:,}" for state, n in sorted(members.items()) if state != "sent")
+    return " · ".join([_("{sent:,} of {n:,} sent", sent=members.get("sent", 0), n=total), *others])
+
+
 def person(by: str, _: Translator, playbook: Playbook | None) -> str:
     """The name to show. `console:aiko`, `slack:aiko` and `aiko` are all the playbook's name for her."""
     if by.startswith("policy:"):

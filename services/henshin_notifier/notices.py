@@ -1,4 +1,4 @@
-"""What is worth reporting. A notice holds no mail content."""
+"""Turns the events that are worth reporting into notices. A notice holds no mail content."""
 
 from pydantic import AwareDatetime
 

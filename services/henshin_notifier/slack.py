@@ -68,11 +68,11 @@ def headlines(_: Translator) -> dict[str, str]:
     }
 
 
-class SwitchedOn(Message):
+class Since(Message):
     at: AwareDatetime
 
 
-def in_doubt(case: Case, settled: Settled) -> bool:
+def _in_doubt(case: Case, settled: Settled) -> bool:
     """The attempt still waits for a person's answer."""
     return case.latest(Settled) == settled and case.state in ("failed", "delivery_unknown")
 
@@ -90,7 +90,7 @@ class Channel:
         self._console_url = service.settings.console_url
         self._posts = Posts(slack, service.bus)
         self._switch = StopSwitch(service.bus)
-        self._started = SwitchedOn(at=service.clock.now())
+        self._started = Since(at=service.clock.now())
 
     async def report(self, event: Settled | Observed | Parked) -> None:
         notice = notice_of(event)
@@ -167,10 +167,10 @@ class Channel:
 
     async def tell_of_pause(self) -> None:
         """Slack's own command answers in the channel, so only a change from elsewhere is posted."""
-        switch, told = await self._switch.last_set(), self._bus.bucket("cursors", SwitchedOn)
+        switch, told = await self._switch.last_set(), self._bus.bucket("cursors", Since)
         if (
             switch is None
-            or switch.at <= (await told.get("switch-told") or SwitchedOn(at=await self.switched_on())).at
+            or switch.at <= (await told.get("switch-told") or Since(at=await self.switched_on())).at
         ):
             return
         if not switch.by.startswith("slack:"):
@@ -184,7 +184,7 @@ class Channel:
                     untold.remove(place)
             if untold:
                 return
-        await told.put("switch-told", SwitchedOn(at=switch.at))
+        await told.put("switch-told", Since(at=switch.at))
 
     async def alert(self, notice: Notice) -> None:
         _, playbook, mailbox = self._translator, self._playbooks.current, notice.mailbox or MAIN_MAILBOX
@@ -245,7 +245,7 @@ class Channel:
         if isinstance(event, Observed) or event.result == "sent" or event.code in WITHDRAWALS:
             return False
         case = await self._journal.load(event.case)
-        return case is not None and in_doubt(case, event)
+        return case is not None and _in_doubt(case, event)
 
     async def _last_round(self, case: str) -> int:
         round = 1
@@ -255,5 +255,5 @@ class Channel:
 
     async def switched_on(self) -> datetime:
         """When Slack was first used. Call it at the start, so that it is recorded."""
-        bucket = self._bus.bucket("cursors", SwitchedOn)
+        bucket = self._bus.bucket("cursors", Since)
         return (await bucket.change("slack-since", lambda old: old or self._started) or self._started).at

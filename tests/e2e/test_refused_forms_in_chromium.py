@@ -93,7 +93,7 @@ async def test_the_forms_of_the_other_pages_on_a_japanese_phone(henshin, new_pag
     await phone.locator("[name=from_month]").fill("2026-11")
     await phone.locator("[name=to_month]").fill("2026-10")
     await phone.locator("[value=csv]").click()
-    await says(phone, "月")
+    await says(phone, "開始月が終了月より後")
     await expect(phone.locator("[name=state]")).to_have_value("denied")
     await expect(phone.locator("[name=from_month]")).to_have_value("2026-11")
     await phone.locator("[name=to_month]").fill("2026-12")
@@ -112,7 +112,7 @@ async def test_the_forms_of_the_other_pages_on_a_japanese_phone(henshin, new_pag
     await phone.goto(f"{console}/chat")
     await phone.locator(".ask textarea").fill("今週の却下は？")
     await press(phone, "Enter")
-    await says(phone, "モデル", "#talk [role=alert]")
+    await says(phone, "HENSHIN_MODEL を設定", "#talk [role=alert]")
     await expect(phone.locator(".ask textarea")).to_have_value("今週の却下は？")
 
     await phone.goto(f"{console}/playbook/edit?new=action")

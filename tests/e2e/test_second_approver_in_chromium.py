@@ -6,7 +6,7 @@ Starting the services takes longer than a scene, so each test plays several.
 import pytest
 from playwright.async_api import expect
 
-from henshin_contracts import Answer, Parked
+from henshin_contracts import Answer, Deliberation, Parked
 from henshin_contracts.identity import member_id
 from henshin_contracts.requests import Resolve
 from henshin_runtime.bus.requests import ask
@@ -16,6 +16,7 @@ from tests.support.autonomy import allow
 from tests.support.browser import new_page, open_case, says, sign_in, without_updates  # noqa: F401
 from tests.support.campaigns import add_club, members, signal
 from tests.support.console import Approver, sign_in_link
+from tests.support.decisions import waiting
 from tests.support.harness import mail
 from tests.support.playbook_editor import EDITOR, console_saves
 from tests.support.standins.smtp import DROP, SmtpServer
@@ -111,6 +112,28 @@ async def test_the_second_to_judge_a_reply_reads_who_was_first(henshin, aiko, ne
     await aiko(thanks.id, "/verdict", verdict="taken_over")
     await late.get_by_role("button", name="Close the selected").click()
     await says(late, "Left alone, because they had changed: 1.", "#notices")
+
+
+async def test_the_second_to_renew_or_revise_a_reply_reads_who_was_first(henshin, aiko, new_page):  # noqa: F811
+    await henshin.start("executor", "approval")
+    late = await without_updates(await sign_in(await new_page(), henshin))
+    case = (await waiting(henshin, "hours", deliberation=Deliberation(decider="a model"))).id
+    await console_saves(henshin, {"template/send_opening_hours/en": "We never close.\n"})
+    for service, _ in henshin.running:
+        await service.playbooks.refresh()
+
+    await open_case(late, henshin, case)
+    await aiko(case, "/renew")
+    await henshin.reaches(case, "awaiting_approval", round=2)
+    await late.get_by_role("button", name="Use the new template").click()
+    await says(late, "Edited by Aiko.")
+
+    await late.locator("#revise > summary").click()
+    await late.get_by_label("What should change?").fill("Shorter")
+    await aiko(case, "/verdict", verdict="denied")
+    await late.get_by_role("button", name="Ask for a new proposal").click()
+    await says(late, "Denied by Aiko. Its state is now: Closed.")
+    await expect(late.locator(".left")).to_contain_text("Shorter")
 
 
 async def test_the_second_to_settle_a_delivery_reads_who_was_first(henshin, aiko, smtp, new_page):  # noqa: F811
@@ -214,7 +237,11 @@ async def test_a_campaigns_page_follows_its_members(henshin, aiko, smtp, new_pag
     await expect(live.locator("#reply")).not_to_contain_text("0 of 3")
     await live.get_by_role("link", name="Resolve each unknown delivery").click()
     await expect(live.locator("#recipients a")).to_have_text([members(3)[2]])
-    await live.go_back()
+    await live.goto(henshin.url("approval"))
+    row = live.locator(".row", has_text="3 recipients")
+    await expect(row).to_contain_text("2 of 3 sent · Delivery unknown 1")
+    async with live.expect_navigation():
+        await row.get_by_text("Partly sent").click()
     await ask(henshin.bus, Resolve(case=last, resolution="was_sent", user="test"))
     await expect(live.locator("#standing .badge")).to_have_text("Sent")
     await says(live, "3 of 3 sent", "#progress")

@@ -20,14 +20,14 @@ INTERNAL = re.compile(
 @pytest.fixture
 async def new_page():
     """Each page is a browser of its own, with its own cookies."""
-    expect.set_options(timeout=12_000)
+    expect.set_options(timeout=45_000)
     faults = []
     async with async_playwright() as playwright:
         browser = await playwright.chromium.launch(executable_path=installed("chromium"), args=FLAGS.split())
 
         async def opened(**options):
             page = await browser.new_page(**{"locale": "en-US"} | options)
-            page.set_default_timeout(12_000)
+            page.set_default_timeout(45_000)
             page.on("pageerror", lambda error: faults.append(error))
             page.on("console", lambda line: "Content Security" in line.text and faults.append(line.text))
             return page

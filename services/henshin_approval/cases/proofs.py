@@ -20,6 +20,7 @@ from henshin_contracts.requests import ReadBack, Trace
 from henshin_runtime.bus.connection import Bus
 from henshin_runtime.bus.requests import ask
 from henshin_runtime.errors import Refused
+from henshin_runtime.i18n import stored_reason
 from henshin_runtime.views.view import View
 
 
@@ -49,7 +50,9 @@ async def trace(bus: Bus, view: View, case: Case) -> Trace:
     if not commands:
         missing["command"] = "No mail was prepared."
     if commands and isinstance(commands[-1], Manifest):
-        missing["message"] = "Each recipient's message is in that person's own case. Trace the address."
+        missing["message"] = stored_reason(
+            "Each recipient's message is in that person's own case. Trace the address."
+        )
     elif any(settled.result in ("sent", "unknown") for settled in case.all(Settled)):
         try:
             message = await ask(bus, ReadBack(case=case.id), patience=3)

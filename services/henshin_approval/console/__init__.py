@@ -1,1 +1,1 @@
-"""The web console: server-rendered pages on the approval service's port."""
+"""Serves the web console, as server-rendered pages on the approval service's port."""

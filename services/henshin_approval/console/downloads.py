@@ -1,4 +1,4 @@
-"""Files from mail, and their names, are a stranger's."""
+"""Serves attachments as downloads, since their content and names are untrusted."""
 
 import re
 from urllib.parse import quote

@@ -1,4 +1,4 @@
-"""The rules of the reply editor: what it starts with, what counts as an edit, and joining two texts."""
+"""Decides what the reply editor starts with and what counts as an edit, and joins two texts."""
 
 import re
 import unicodedata

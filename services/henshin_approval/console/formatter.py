@@ -41,6 +41,9 @@ class Formatter(Translator):
     def left_out(self, cause: str) -> str:
         return labels.label(labels.left_out(self), cause)
 
+    def progress(self, members: dict[str, int], total: int) -> str:
+        return labels.progress(members, total, self)
+
     def hours(self, hours: Hours) -> str:
         names = get_day_names("abbreviated", locale=self.language)
         days = " ".join(names[number] for number, day in enumerate(get_args(Day)) if day in hours.days)

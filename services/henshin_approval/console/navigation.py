@@ -1,4 +1,4 @@
-"""Where a person goes next: the list from which they came, and the neighbours of a conversation in it."""
+"""Leads a person back to the list from which they came, or on to a conversation's neighbour in it."""
 
 from dataclasses import replace
 from functools import partial

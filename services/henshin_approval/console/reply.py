@@ -6,11 +6,12 @@ from henshin_approval.cases import queue
 from henshin_approval.cases.drafts import Draft
 from henshin_approval.console import editor
 from henshin_approval.console.campaign import campaign_card
-from henshin_approval.console.forms import MOST_BYTES, menu_for
+from henshin_approval.console.forms import MOST_BYTES
 from henshin_approval.console.site import Visit
 from henshin_approval.console.thread import is_open
 from henshin_approval.conversations.actions import follow_up_actions
 from henshin_approval.conversations.warnings import newer_template, recalled
+from henshin_approval.menu import menu_for
 from henshin_approval.verdicts.policy_notes import policy_notes
 from henshin_approval.verdicts.rules import can_revise, may_have_gone_out
 from henshin_contracts import NO_REPLY, Case, Decided, Manifest, Prepared, Received, Settled, Signal
@@ -47,7 +48,8 @@ async def reply_card(visit: Visit, case: Case, own: Draft | None) -> dict[str, o
     prepared, decided = case.latest(Prepared), case.latest(Decided)
     manifest = prepared.outcome if prepared and isinstance(prepared.outcome, Manifest) else None
     under_way = case.state == "scheduled" or (manifest and not case.open_round and case.state == "working")
-    draft = decided.choice.draft if decided and prepared and decided.round == prepared.round else None
+    current = decided if decided and prepared and decided.round == prepared.round else None
+    draft = current.choice.draft if current else None
     action = playbook.actions.get(case.action or "")
     lookups = action.lookups.values() if action else ()
     menu, start = menu_for(case, playbook), editor.starting_point(case)
@@ -62,9 +64,7 @@ async def reply_card(visit: Visit, case: Case, own: Draft | None) -> dict[str, o
         "settled": case.latest(Settled),
         "asking": bool(case.open_round) and not case.withdrawal and case.state != "closed",
         "draft": draft,
-        "deliberation": decided.deliberation
-        if decided and prepared and decided.round == prepared.round
-        else None,
+        "deliberation": current.deliberation if current else None,
         "sources": [*(draft.citations if draft else ()), *(one.source for one in lookups)],
         "policy_notes": policy_notes(site.view, case.id, playbook, visit.formatter),
         "manifest": manifest,

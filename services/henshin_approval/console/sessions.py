@@ -1,4 +1,4 @@
-"""Who may use the console: sign-in links, sessions and form tokens.
+"""Issues and checks the console's sign-in links, sessions and form tokens.
 
 The key derives from the signing key and sessions lie on the bus, so any replica honours them.
 """

@@ -1,4 +1,4 @@
-"""A case's events in plain words."""
+"""Words a case's events for its timeline."""
 
 from datetime import datetime
 from typing import NamedTuple
@@ -80,6 +80,8 @@ def _told(event: Event, _: Formatter) -> tuple[str, str] | None:
             return _.state(
                 states.get(event.result, "closed" if event.code in WITHDRAWAL_REASONS else "failed")
             ), _.reason(event.code, event.reason)
+        case Observed(effect="cancelled", detail={"by": str(by)}):
+            return _("{what} by {who}", what=_.verdict("cancelled"), who=_.person(by)), ""
         case Observed(effect="clicked"):
             return effect(event, _), ""
         case Observed(effect="confirmed"):

@@ -1,4 +1,4 @@
-"""Exports, for the console, Slack and the command line. No model has a part in them."""
+"""Writes exports for the console, Slack and the command line. No model has a part in them."""
 
 import asyncio
 from collections.abc import AsyncIterator

@@ -1,4 +1,4 @@
-"""An export's filter as a person types it, in the console's form or on the command line, and as a link."""
+"""Reads an export's filter as a person types it, and writes one as a link."""
 
 import re
 import unicodedata

@@ -1,4 +1,4 @@
-"""The rows of an export, from the view's table of cases."""
+"""Reads the rows of an export from the view's table of cases."""
 
 import json
 import sqlite3

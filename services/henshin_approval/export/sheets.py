@@ -1,4 +1,4 @@
-"""Rows of text as .xlsx or CSV, one row in memory at a time. No cell becomes a formula."""
+"""Writes rows of text as .xlsx or CSV, one row in memory at a time. No cell becomes a formula."""
 
 import csv
 import io

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 
 from henshin_approval.cases.members import only_doubts
-from henshin_approval.labels import explain, flags, label, states, verdicts
-from henshin_approval.slack.forms import pickable
+from henshin_approval.labels import explain, flags, label, progress, states, verdicts
+from henshin_approval.menu import menu_for
 from henshin_approval.slack.people import person
 from henshin_approval.verdicts import rules
 from henshin_contracts import (
@@ -243,22 +243,13 @@ class Card:
             blocks += [context(plain(verdict.note, DETAIL))] if verdict.note else []
         settled = self._settled
         if settled and settled.code == "manifest" and self.members.keys() & NEEDS_A_PERSON:
-            blocks.append(section(plain(self._progress())))
+            blocks.append(section(plain(progress(self.members, self.case.summary().recipients, _))))
         elif settled and not self.case.withdrawal and not sent_at_once(settled):
             reason = explain(settled.code, self.case.reason, self.language, self.playbook)
             blocks.append(section(plain(f"{label(states(_), self.case.state)}: {reason}", DETAIL)))
         if self.case.withdrawal and self.case.withdrawal.effect == "cancelled":
             blocks.append(section(markup(_("*Cancelled.* No more of it is sent."))))
         return blocks
-
-    def _progress(self) -> str:
-        """Today's counts, since the recorded ones are those of when the send ended."""
-        _, members = Translator(self.language), self.members
-        line = [_("{sent:,} of {n:,} sent", sent=members.get("sent", 0), n=self.case.summary().recipients)]
-        line += (
-            f"{label(states(_), state)} {n:,}" for state, n in sorted(members.items()) if state != "sent"
-        )
-        return " · ".join(line)
 
     def _choices(self) -> list[str]:
         outcome, verdict = self.prepared.outcome, self.verdict
@@ -277,7 +268,7 @@ class Card:
             return [*approve, "deny", "assign"]
         if self.case.mail.kind != "human" or not self.case.mail.reply_to:
             return [*approve, "deny", "take_over", "assign"]
-        pick = ["pick"] if pickable(self.case, self.playbook) else []
+        pick = ["pick"] if menu_for(self.case, self.playbook) else []
         revise = ["revise"] if rules.can_revise(self.case) else []
         return [*approve, "edit", *pick, *revise, "deny", "take_over", "assign"]
 

@@ -1,4 +1,4 @@
-"""A person's words out of Slack's markup, and the assistant's replies into blocks."""
+"""Takes a person's words out of Slack's markup, and puts the assistant's replies into blocks."""
 
 import re
 

@@ -51,7 +51,7 @@ class ConversationPosts:
         await self._post(noted, text, noted.text, anywhere=bool(named))
 
     async def reply(self, replied: Replied) -> None:
-        _, who = self._translator, person(replied.by.removeprefix("mail:"), self._playbooks.current)
+        _, who = self._translator, person(replied.by, self._playbooks.current)
         await self._post(replied, _("{who} answered from their own mail client.", who=who), replied.text)
 
     async def reminder(self, reminded: Reminded) -> None:

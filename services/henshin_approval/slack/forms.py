@@ -1,19 +1,19 @@
-"""The modals behind Edit, Pick an action, Ask to revise and Deny."""
+"""Builds the modals behind Edit, Pick an action, Ask to revise and Deny."""
 
 from typing import NamedTuple
 
+from henshin_approval.menu import menu_for
 from henshin_approval.slack.socket import Payload
-from henshin_contracts import WRITE_REPLY, Answer, Case, Command, Escalation, Playbook, Prepared, Refusal
+from henshin_contracts import Case, Command, Escalation, Playbook, Prepared, Refusal
 from henshin_contracts.playbook import Action
-from henshin_runtime.errors import Refused
 from henshin_runtime.i18n import Translator
-from henshin_runtime.playbook.arguments import read_argument
 from henshin_runtime.slack.blocks import Block, case_link, context, length, markup, plain, section
 
 LONGEST_INPUT = 3000
+_MOST_OPTIONS = 100
 
 
-class Subject(NamedTuple):
+class Topic(NamedTuple):
     """What a form is about."""
 
     case: Case
@@ -22,13 +22,7 @@ class Subject(NamedTuple):
     unanswered: tuple[str, ...]
 
 
-def pickable(case: Case, playbook: Playbook) -> dict[str, Action]:
-    """Slack lists up to 100."""
-    menu = playbook.at(case.mailbox).menu
-    return {name: menu[name] for name in [one for one in menu if one != WRITE_REPLY][:100]}
-
-
-def form(name: str, about: Subject, language: str, console_url: str, typed: str | None = None) -> Block:
+def form(name: str, about: Topic, language: str, console_url: str, typed: str | None = None) -> Block:
     """Each has an input called `text`, where a refusal is shown. `typed` was written for an earlier mail."""
     _, (case, prepared, playbook, unanswered) = Translator(language), about
     command = prepared.outcome if isinstance(prepared.outcome, Command) else None
@@ -55,7 +49,7 @@ def form(name: str, about: Subject, language: str, console_url: str, typed: str 
     if name == "revise":
         blocks = [*mail * (typed is not None), _text(_.context("slack", "What should change?"), typed or "")]
     elif name == "pick":
-        blocks = [*mail, *_pick(pickable(case, playbook), command, _)]
+        blocks = [*mail, *_pick(menu_for(case, playbook), command, _)]
     elif name == "deny":
         blocks = [*mail * (typed is not None), _text(_("Reason"), typed or "")]
         if case.mail and not escalated:
@@ -77,7 +71,7 @@ def form(name: str, about: Subject, language: str, console_url: str, typed: str 
 
 def _pick(menu: dict[str, Action], command: Command | None, _: Translator) -> list[Block]:
     """One input for each argument of any action, since a modal cannot follow the choice."""
-    options = [{"text": plain(name, 75), "value": name} for name in menu]
+    options = [{"text": plain(name, 75), "value": name} for name in list(menu)[:_MOST_OPTIONS]]
     blocks = [_input("text", _("Action"), {"type": "static_select", "options": options})]
     for argument in list(dict.fromkeys(one for action in menu.values() for one in action.arguments))[:50]:
         known = command.arguments.get(argument) if command else None
@@ -87,18 +81,6 @@ def _pick(menu: dict[str, Action], command: Command | None, _: Translator) -> li
             _input(f"argument.{argument}", argument, element) | {"optional": True, "hint": plain(users, 2000)}
         )
     return blocks
-
-
-def picked(values: dict[str, str], menu: dict[str, Action], _: Translator) -> Answer:
-    """Raises `Refused` where the action lacks a value."""
-    arguments = {}
-    for name, argument in (action.arguments if (action := menu.get(values["text"])) else {}).items():
-        typed = values.get(f"argument.{name}", "").strip()
-        if typed and (value := read_argument(argument, typed)) is not None:
-            arguments[name] = value
-        elif typed or argument.required:
-            raise Refused("bad_request", _("{name} is missing or not valid.", name=name))
-    return Answer(action=values["text"], arguments=arguments)
 
 
 def entered(view: Payload) -> dict[str, str]:

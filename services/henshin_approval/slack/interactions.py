@@ -7,9 +7,10 @@ from typing import NamedTuple
 from henshin_approval.conversations.actions import ConversationActions
 from henshin_approval.conversations.warnings import newer_template, with_current_template
 from henshin_approval.labels import codes, explain
+from henshin_approval.menu import menu_for, picked
 from henshin_approval.refusals import explain_refusal
 from henshin_approval.slack.card_sync import CardSync
-from henshin_approval.slack.forms import Subject, entered, form, pickable, picked
+from henshin_approval.slack.forms import Topic, entered, form
 from henshin_approval.slack.people import member_id, person
 from henshin_approval.slack.socket import Ack, Payload
 from henshin_approval.verdicts import rules
@@ -48,7 +49,7 @@ def approver(playbook: Playbook, user: str) -> Approver:
     raise Refused("not_approver", reason)
 
 
-class Clicks:
+class Interactions:
     def __init__(
         self,
         service: Service,
@@ -89,7 +90,7 @@ class Clicks:
                 case "was_sent" | "send_again" | "abandon" as resolution:
                     await self._recorder.resolve(case, int(digest), resolution, member.by)
                 case "edit" | "pick" | "revise" | "deny" as name:
-                    about = await self._subject(case, member)
+                    about = await self._topic(case, member)
                     if about.prepared.digest != digest:
                         raise Refused("stale", "The content has changed. Look again.")
                     view = form(name, about, member.language, self._console_url)
@@ -99,13 +100,13 @@ class Clicks:
             return Ack(then=partial(self._tell, payload, await self._why(error, user, case)))
         return Ack()
 
-    async def _subject(self, case_id: str, member: Approver) -> Subject:
+    async def _topic(self, case_id: str, member: Approver) -> Topic:
         case = await self._recorder.load(case_id, member.by)
         prepared, received = raise_if_refused(rules.open_round(case)), case.latest(Received)
         unanswered = (
             unanswered_texts(received, await superseded_by(self._journal, received)) if received else ()
         )
-        return Subject(case, prepared, self._playbooks.current, unanswered)
+        return Topic(case, prepared, self._playbooks.current, unanswered)
 
     async def _for_newer_mail(self, case_id: str, name: str, typed: str, member: Approver) -> Ack | None:
         """The same form for the mail that has superseded the case, if one has."""
@@ -113,7 +114,7 @@ class Clicks:
         if withdrawal is None or withdrawal.effect != "superseded":
             return None
         try:
-            about = await self._subject((await self._conversations.find(case_id)).case, member)
+            about = await self._topic((await self._conversations.find(case_id)).case, member)
         except Refused:
             _ = Translator(member.language)
             raise Refused(
@@ -169,8 +170,13 @@ class Clicks:
             by = member.by
             match view["callback_id"]:
                 case "pick":
-                    menu = pickable(await self._recorder.load(case, by), self._playbooks.current)
-                    answer = picked(values, menu, Translator(member.language))
+                    menu = menu_for(await self._recorder.load(case, by), self._playbooks.current)
+                    answer = picked(
+                        values["text"],
+                        menu,
+                        lambda name: values.get(f"argument.{name}", ""),
+                        Translator(member.language),
+                    )
                     await self._recorder.give(case, digest, "edited", by, answer=answer)
                 case "edit":
                     answer = Answer(text=values["text"])

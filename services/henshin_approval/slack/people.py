@@ -1,7 +1,9 @@
 """Names approvers in Slack."""
 
+from henshin_approval import labels
 from henshin_contracts import Playbook
-from henshin_runtime.slack.blocks import escape
+from henshin_runtime.i18n import Translator
+from henshin_runtime.slack.blocks import channel_language, escape
 
 
 def person(name: str, playbook: Playbook, *, mention: bool = False) -> str:
@@ -9,7 +11,7 @@ def person(name: str, playbook: Playbook, *, mention: bool = False) -> str:
     where, _, key = name.rpartition(":")
     approver = playbook.approvers.get(key) if where in ("", "slack", "console") else None
     if approver is None:
-        return escape(name[:120])
+        return escape(labels.person(name, Translator(channel_language(playbook)), playbook)[:120])
     if mention and approver.slack:
         return f"<@{escape(member_id(approver.slack))}>"
     return escape((approver.name or key)[:120]) + (f" ({where.title()})" if where else "")

@@ -12,7 +12,7 @@ from henshin_approval.slack.cards import sent_at_once
 from henshin_approval.slack.chat_posts import CONFIRM
 from henshin_approval.slack.conversation_posts import ConversationPosts
 from henshin_approval.slack.daily_list import DailyList
-from henshin_approval.slack.interactions import Clicks
+from henshin_approval.slack.interactions import Interactions
 from henshin_approval.slack.mentions import Mentions
 from henshin_approval.slack.socket import Ack, Payload, Socket
 from henshin_approval.verdicts.policy import Policy
@@ -48,20 +48,20 @@ def slack_router(
     slack = Slack(settings)
     posts = Posts(slack, service.bus)
     card_sync = CardSync(service, posts, view)
-    clicks = Clicks(service, recorder, ConversationActions(service, view), card_sync, slack)
+    interactions = Interactions(service, recorder, ConversationActions(service, view), card_sync, slack)
     mentions = Mentions(service, view, assistant, card_sync, posts)
 
     async def button(payload: Payload) -> Ack:
         confirms = payload["actions"][0]["action_id"] == CONFIRM
-        return await (mentions.click if confirms else clicks.button)(payload)
+        return await (mentions.click if confirms else interactions.button)(payload)
 
     socket = Socket(
         slack,
         {
             "app_mention": mentions.mention,
             "block_actions": button,
-            "view_submission": clicks.form,
-            "slash_commands": clicks.command,
+            "view_submission": interactions.form,
+            "slash_commands": interactions.command,
         },
     )
     reads = partial(service.reads, purpose="cards", blocking=False, workers=4)

@@ -1,4 +1,4 @@
-"""The Socket Mode connection. A handler stores what it must, and only then is the envelope acknowledged."""
+"""Keeps the Socket Mode connection. An envelope is acknowledged only after its handler has stored it."""
 
 import asyncio
 from collections.abc import Awaitable, Callable

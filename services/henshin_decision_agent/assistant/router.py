@@ -11,6 +11,7 @@ from henshin_decision_agent.model import LOCAL, ModelSettings
 from henshin_decision_agent.model.token_budget import DailyTokenBudget
 from henshin_runtime.app.service import Service
 from henshin_runtime.errors import Refused
+from henshin_runtime.i18n import stored_reason
 from henshin_runtime.settings import Environment
 from henshin_runtime.views.statistics import Statistics
 from henshin_runtime.views.view import Projection, View
@@ -18,7 +19,7 @@ from henshin_runtime.views.view import Projection, View
 if TYPE_CHECKING:
     from henshin_decision_agent.model.providers import Connection
 
-NEEDS_A_MODEL = (
+NEEDS_A_MODEL = stored_reason(
     "The assistant needs a language model, and the local decider is in use. "
     "Set HENSHIN_MODEL, for example to google:gemini-3.8-flash, and start the decision-agent again."
 )

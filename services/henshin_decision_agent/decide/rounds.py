@@ -27,6 +27,7 @@ from henshin_runtime.app.service import Service
 from henshin_runtime.bus.moves import after_moves
 from henshin_runtime.bus.superseded import superseded_by
 from henshin_runtime.clock import utc_now
+from henshin_runtime.i18n import stored_reason
 from henshin_runtime.telemetry.tracing import event_envelope, in_trace, span
 
 FOLLOW_UP = "follow_up"
@@ -122,7 +123,7 @@ class RoundDecider:
 
         A template takes the arguments of the reply that it follows. The flag keeps policy off it.
         """
-        reason = follow_up.reason or f"{follow_up.by} wants to write a follow-up."
+        reason = follow_up.reason or stored_reason("{by} wants to write a follow-up.", by=follow_up.by)
         action = self._playbooks.current.actions.get(follow_up.action)
         if action is None:
             return Choice(action=ESCALATE, reason=reason), Deliberation(decider="rule")

@@ -24,6 +24,7 @@ from henshin_decision_agent.model.providers import Connection
 from henshin_decision_agent.model.session import ModelSession
 from henshin_decision_agent.model.token_budget import DailyTokenBudget
 from henshin_runtime.errors import Refused
+from henshin_runtime.i18n import stored_reason
 from henshin_runtime.telemetry.logs import log
 
 _LONGEST_REASON = 600
@@ -95,7 +96,7 @@ class ModelDecider:
             draft = await self._draft(
                 question, self._playbook.language_for(trigger.language), case, session, record
             )
-        reason = decision.reason.strip()[:_LONGEST_REASON] or "The model gave no reason."
+        reason = decision.reason.strip()[:_LONGEST_REASON] or stored_reason("The model gave no reason.")
         return Choice(action=decision.action, arguments=decision.given, reason=reason, draft=draft)
 
     async def _fetch_ahead(self, question: Question, record: Record) -> None:

@@ -1,4 +1,4 @@
-"""Slack's Web API. An outage, a rate limit or a fault of set-up raises `Later`, so nothing is parked."""
+"""Calls Slack's Web API. An outage, a rate limit or a fault of set-up raises `Later`, and parks nothing."""
 
 import time
 from collections.abc import Iterable
@@ -80,11 +80,11 @@ class Slack:
         self.client = AsyncWebClient(
             settings.bot_token, f"{settings.slack_url}/", timeout=TIMEOUT, retry_handlers=[]
         )
-        self._resting: dict[str, tuple[float, int, str]] = {}
+        self._backoffs: dict[str, tuple[float, int, str]] = {}
 
     def ready_for(self, method: str, channel: str) -> None:
-        """After a failure, a method rests: a backlog then costs Slack one call, not one for each message."""
-        until, _, reason = self._resting.get(self._key(method, channel), (0, 0, ""))
+        """Raises during a method's backoff, so a backlog costs Slack one call, not one for each message."""
+        until, _, reason = self._backoffs.get(self._key(method, channel), (0, 0, ""))
         if until > time.monotonic():
             raise SlackUnavailable(until - time.monotonic(), reason)
 
@@ -102,8 +102,8 @@ class Slack:
             raise self._failure(key, error.response) from None
         except (aiohttp.ClientError, SlackRequestError, TimeoutError) as error:
             reached = not isinstance(error, aiohttp.ClientConnectorError)
-            raise self._rest(key, f"Slack did not answer ({type(error).__name__}).", reached) from None
-        self._resting.pop(key, None)
+            raise self._back_off(key, f"Slack did not answer ({type(error).__name__}).", reached) from None
+        self._backoffs.pop(key, None)
         return data
 
     def _key(self, method: str, channel: str) -> str:
@@ -117,19 +117,19 @@ class Slack:
         if status == 429:
             wait = str(response.headers.get("Retry-After", ""))
             seconds, reason = int(wait) if wait.isdecimal() else 30, "Slack asks to slow down."
-            self._rest(method, reason, False, seconds)
+            self._back_off(method, reason, False, seconds)
             return RateLimited(seconds, reason)
         if remedy := _REMEDIES.get("restricted_action" if code.startswith("restricted_action") else code):
-            return self._rest(method, f"Slack answered {code}. {remedy}", False)
+            return self._back_off(method, f"Slack answered {code}. {remedy}", False)
         if status != 200 or not code or code in _PASSING:
-            return self._rest(method, f"Slack failed ({code or status}).", True)
+            return self._back_off(method, f"Slack failed ({code or status}).", True)
         return Refused(code, f"Slack refused {method.replace('_', '.')}: {code}.")
 
-    def _rest(self, method: str, reason: str, doubtful: bool, seconds: float = 0) -> SlackUnavailable:
-        until, failures, _ = self._resting.get(method, (0, 0, ""))
+    def _back_off(self, method: str, reason: str, doubtful: bool, seconds: float = 0) -> SlackUnavailable:
+        until, failures, _ = self._backoffs.get(method, (0, 0, ""))
         backoff = timings().slack_backoff
         seconds = max(seconds or backoff[min(failures, len(backoff) - 1)], until - time.monotonic())
-        self._resting[method] = (time.monotonic() + seconds, failures + 1, reason)
+        self._backoffs[method] = (time.monotonic() + seconds, failures + 1, reason)
         log.warning(reason, extra={"method": method, "retry_in": round(seconds)})
         return SlackUnavailable(seconds, reason, doubtful=doubtful)
 

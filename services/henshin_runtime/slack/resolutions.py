@@ -1,4 +1,4 @@
-"""The buttons that answer a failed or doubtful delivery. Approval handles them, whoever posted them."""
+"""Builds the buttons for a failed or doubtful delivery. Approval handles them, whoever posted them."""
 
 from henshin_contracts import Settled
 from henshin_runtime.i18n import Translator

@@ -133,9 +133,7 @@ async def test_the_last_digest_comes_although_policy_has_been_switched_off(hensh
 
 
 @pytest.mark.parametrize("fault", ["is_archived", "ekm_access_denied"])
-async def test_a_broken_channel_holds_up_no_other_and_catches_up(
-    henshin, slack, monkeypatch, fault
-):
+async def test_a_broken_channel_holds_up_no_other_and_catches_up(henshin, slack, monkeypatch, fault):
     """Henshin knows a remedy for the first fault, and none for the second."""
     channels = {"support": CHANNEL, "billing": "C0BILLING", "info": "C0INFO"}
     for name in ("billing", "info"):

@@ -57,6 +57,11 @@ def test_messages_are_found_in_python_and_in_templates(tmp_path):
     assert set(messages_in(tmp_path / "a.py")) == both | {Key("E f.", "stored reason"), Key("G")}
 
 
+def test_a_translator_is_found_under_each_name_that_it_has(tmp_path):
+    (tmp_path / "a.py").write_text('visit.formatter("A")\nself._translator("B")')
+    assert set(messages_in(tmp_path / "a.py")) == {Key("A"), Key("B")}
+
+
 def test_text_that_cannot_be_extracted_is_refused(tmp_path):
     (tmp_path / "a.py").write_text('\n_(f"Hello {name}")')
     with pytest.raises(SystemExit, match=r"a\.py:2: give _\(\) literal text"):

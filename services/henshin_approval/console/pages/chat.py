@@ -1,4 +1,4 @@
-"""The assistant in the console. With its script, the page shows each part of an answer as it comes."""
+"""Serves the assistant's page. With its script, it shows each part of an answer as it comes."""
 
 import asyncio
 import json

@@ -1,10 +1,11 @@
 """Shows the queue, closes mail in bulk, and serves the banners' buttons: pause, resume and try now."""
 
 from contextlib import suppress
+from functools import partial
 
 from starlette.responses import Response
 
-from henshin_approval.cases import listing
+from henshin_approval.cases import listing, members
 from henshin_approval.cases.listing import Listing
 from henshin_approval.console.navigation import last_done, to_queue, viewer
 from henshin_approval.console.pages.live import version
@@ -33,6 +34,7 @@ def add_to(site: Site) -> None:
             version=shown,
             listing=wanted,
             rows=rows[: listing.PAGE],
+            progress=partial(members.progress, site.view.db),
             more=len(rows) > listing.PAGE,
             counts=counts,
             tags=tags,

@@ -1,4 +1,4 @@
-"""Signing in by link, and signing out."""
+"""Signs an approver in by link, and out."""
 
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response

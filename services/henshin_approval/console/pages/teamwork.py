@@ -1,4 +1,4 @@
-"""Forms for a conversation's owner, notes, tags, priority, snooze, merge and mailbox."""
+"""Takes the forms for a conversation's owner, notes, tags, priority, snooze, merge and mailbox."""
 
 import re
 from functools import partial

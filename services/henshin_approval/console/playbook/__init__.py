@@ -1,4 +1,4 @@
-"""The pages on which approvers change the playbook's words."""
+"""Serves the pages on which approvers change the playbook's words."""
 
 from henshin_approval.console.playbook import editor, history, overview, suggestions
 from henshin_approval.console.site import Site

@@ -1,4 +1,4 @@
-"""The playbook's history: what each step changed, and the way back to it."""
+"""Shows what each step of the playbook's history changed, and restores one."""
 
 from starlette.responses import Response
 

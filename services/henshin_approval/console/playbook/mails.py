@@ -1,4 +1,4 @@
-"""The customers' mails that the playbook's pages name by their cases."""
+"""Finds the customers' mails that the playbook's pages name by their cases."""
 
 from collections.abc import Iterable
 

@@ -1,4 +1,4 @@
-"""What one page of the editor changes: an action, a knowledge page, or the greeting and signature."""
+"""Maps the editor's fields to the parts of an action, a knowledge page, or the greeting and signature."""
 
 from dataclasses import dataclass
 
