@@ -73,7 +73,7 @@ async def test_an_escalation_offers_guesses_and_closes_at_one_click(henshin, app
     assert "Cast iron teapot" in (await shows(approver, case.id, "[value=approved]")).text("#reply .text")
 
     second = await approver.submit(page, "/answer", text="Mine")
-    assert "Edited by Demo. Look again." in second.text("#refusal")
+    assert "Edited by Demo. Its state is now: Awaiting approval." in second.text("#refusal")
     assert "Replaced by the answer of Demo" in second.text("#proofs")
 
     other = await henshin.reaches(await henshin.submit(mail("I want a refund.", "Refund")), "escalated")

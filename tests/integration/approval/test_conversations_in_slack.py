@@ -24,7 +24,7 @@ async def test_a_conversation_keeps_one_thread_with_its_owner_notes_and_reminder
 
     await ask(henshin.bus, AddNote(case=one.id, text="@mika yours? <!channel>", user="ann"))
     (note,) = await eventually(lambda: slack.thread(first)[1:])
-    assert note["text"].startswith(f"<@{APPROVER}> cli:ann left a note")
+    assert note["text"].startswith(f"<@{APPROVER}> ann (command line) left a note")
     assert "!channel" in shown(note)
     assert "!channel" not in live(note)
 

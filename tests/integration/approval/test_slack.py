@@ -142,7 +142,7 @@ async def test_a_long_reply_is_attached_whole_and_edited_only_in_the_console(hen
     text = "長い返信です。" * 900 + "END"
     slack.fail("files.completeUploadExternal", "drop")
     await henshin.give(case, "edited", answer=Answer(text=text))
-    await eventually(lambda: "*Edited* by cli:test" in shown(first))
+    await eventually(lambda: "*Edited* by test (command line)" in shown(first))
     second = await card(slack, case.id, 2)
     recorded = await eventually(lambda: henshin.bus.journal.read(Notified, case.id, "reply-2-slack"))
     assert text in slack.files[recorded.reference["file"]]["content"].decode()

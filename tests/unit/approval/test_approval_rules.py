@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from henshin_approval.conversations.reminders import reminder_time
 from henshin_approval.slack.cards import Card
 from henshin_approval.slack.daily_list import opening_today
-from henshin_approval.slack.forms import Subject, form
+from henshin_approval.slack.forms import Topic, form
 from henshin_approval.verdicts import track_record
 from henshin_approval.verdicts.policy import rule_for
 from henshin_contracts import (
@@ -164,7 +164,7 @@ def test_any_text_makes_a_card_and_forms_that_slack_accepts_and_that_stay_inert(
     for name in ("edit", "pick", "revise", "deny"):
         for typed in (None, text[:3000]):
             check_view(
-                form(name, Subject(case, prepared, playbook(), (text,)), language, "http://console", typed)
+                form(name, Topic(case, prepared, playbook(), (text,)), language, "http://console", typed)
             )
 
 
