@@ -244,7 +244,7 @@ async def test_a_campaigns_page_follows_its_members(henshin, aiko, smtp, new_pag
         await row.get_by_text("Partly sent").click()
     await ask(henshin.bus, Resolve(case=last, resolution="was_sent", user="test"))
     await expect(live.locator("#standing .badge")).to_have_text("Sent")
-    await says(live, "3 of 3 sent", "#progress")
+    await expect(live.locator("#progress")).to_contain_text("3 of 3 sent")
 
     smtp.script("rcpt", "550 5.7.1 Refused")
     case = await henshin.reaches(await signal(henshin, "news"), "awaiting_approval")
@@ -253,7 +253,7 @@ async def test_a_campaigns_page_follows_its_members(henshin, aiko, smtp, new_pag
     await open_case(live, henshin, case.id)
     await says(live, "Partly sent", "#standing")
     await live.get_by_role("button", name="Send the failed ones again").click()
-    await says(live, "3 of 3 sent", "#progress")
+    await expect(live.locator("#progress")).to_contain_text("3 of 3 sent")
     assert len(smtp.accepted) == 6
 
 

@@ -209,7 +209,9 @@ class Card:
             code, reason = outcome.code, outcome.reason
         elif isinstance(outcome, NoReply):
             reason = outcome.reason
-        sources += [call.tool for call in decided.deliberation.tool_calls if call.result] if decided else []
+        calls = decided.deliberation.tool_calls if decided else ()
+        # A tool that failed gives a sentence in place of its rows.
+        sources += [call.tool for call in calls if call.result and isinstance(call.result, list)]
         fields = (
             (_("Action"), action),
             (_("Reason"), explain(code, reason, self.language, self.playbook) or "—"),

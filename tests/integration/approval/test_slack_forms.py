@@ -6,15 +6,17 @@ from datetime import timedelta
 import pytest
 
 from henshin_approval.slack import autonomy_posts, daily_list
-from henshin_contracts import Answer, Prepared, Resolved
+from henshin_contracts import Answer, Deliberation, Prepared, Resolved, ToolCall
 from henshin_contracts.identity import member_id
 from henshin_contracts.requests import Resolve
+from henshin_decision_agent.context.tools import UNAVAILABLE
 from henshin_runtime.bus.requests import ask
 from henshin_runtime.clock import utc_now
 from henshin_runtime.stores.send_controls import StopSwitch
 from tests.support.autonomy import allow, arrives, earn
 from tests.support.campaigns import add_club, members, signal
 from tests.support.console import Approver
+from tests.support.decisions import decide
 from tests.support.harness import eventually, mail
 from tests.support.standins.slack import CHANNEL, buttons
 from tests.support.standins.slack_fixture import card, idle, opened, slack_fixture  # noqa: F401
@@ -173,6 +175,14 @@ async def test_whoever_comes_second_reads_who_was_first(henshin, slack):
         "Nothing was done, because this has changed since you opened it. "
         "Edited by test (command line). Its state is now: Awaiting approval."
     )
+
+
+async def test_a_card_names_only_the_tools_that_found_something(henshin, slack):
+    await henshin.start("executor", "approval")
+    results = {"history": [], "lookup": UNAVAILABLE, "search_knowledge": [{"page": "hours"}]}
+    calls = tuple(ToolCall(tool=tool, arguments={}, result=result) for tool, result in results.items())
+    await decide(henshin, "asked", deliberation=Deliberation(decider="a model", tool_calls=calls))
+    assert "Sources: search_knowledge" in shown(await card(slack, "asked"))
 
 
 async def campaign(henshin, slack, smtp):
