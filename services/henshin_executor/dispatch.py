@@ -80,9 +80,11 @@ class Dispatcher:
         """Sends one recipient's mail, if a signed verdict on its manifest covers it."""
         if not isinstance(member.outcome, Command):
             raise Refused(UNLISTED.code, UNLISTED.reason)
-        approved = Approved(member.case, member.round, member.outcome, member.approved_in or "")
+        parent = member.approved_in or ""
+        approved = Approved(member.case, member.round, member.outcome, parent)
         await self._delivery.deliver(approved, None if await self._fanout.covers(member) else UNLISTED)
-        await self._fanout.recount(member.approved_in)
+        if parent:
+            await self._fanout.recount(parent)
 
     async def resolution(self, resolved: Resolved) -> None:
         """Goes on after a person's resolution.

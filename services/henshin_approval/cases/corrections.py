@@ -25,7 +25,7 @@ class Precision(NamedTuple):
 
 
 def lessons(db: sqlite3.Connection, mailboxes: Mailboxes = None, *, everything: bool = False) -> list[Lesson]:
-    """Lists the lessons that the decider learns from, newest first; without `everything`, only the corrections."""
+    """Lists the decider's lessons, newest first; without `everything`, only the corrections."""
     return [
         Lesson(
             case=row["case_id"],

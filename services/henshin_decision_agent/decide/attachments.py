@@ -21,7 +21,7 @@ _MOST_PICTURES = 4
 
 
 async def with_attachments(question: Question, bus: Bus, received: Received, *, pictures: bool) -> Question:
-    """Adds the attachments' content to the question, also that of the unanswered mails that this one took over.
+    """Adds the attachments' content to the question, also that of the mails that this one superseded.
 
     A file that was erased is left out.
     """

@@ -55,7 +55,7 @@ class Question:
 
     @property
     def attached_text(self) -> str:
-        """The attachments' text or, where the files were not loaded, the words that the event itself holds."""
+        """The attachments' text or, where the files were not loaded, the words in the event itself."""
         words = self.trigger.attachment_words if isinstance(self.trigger, Mail) else ""
         return "\n".join(one.text for one in self.attached) or words
 

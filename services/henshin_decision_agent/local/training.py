@@ -72,7 +72,7 @@ def _train(snapshot: Snapshot, lessons: Sequence[Remembered], embedder: Embedder
 def retrained(
     snapshot: Snapshot, lessons: Sequence[Remembered], last: Trained | None, embedder: Embedder | None
 ) -> Trained:
-    """Trains a decider with the lessons, unless they make it worse than the last one, or than the playbook alone."""
+    """Trains with the lessons, unless the result is worse than the last decider or the playbook alone."""
     from henshin_decision_agent.local.takeover import is_worse
 
     new = _train(snapshot, lessons, embedder)

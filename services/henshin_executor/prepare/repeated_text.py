@@ -15,7 +15,7 @@ REPEATED = Escalation(
 
 
 def _own_words(command: Command) -> list[str]:
-    """The reply's words, without what differs from case to case: signed links, and the quoted mail with its heading."""
+    """The reply's words without what differs from case to case: signed links and the quotation."""
     words = command.own_text.split()
     return [word for word in words if ACTION_PATH not in word and word != command.unsubscribe_url]
 

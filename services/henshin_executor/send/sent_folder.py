@@ -12,7 +12,7 @@ from henshin_runtime.telemetry.tracing import span
 
 
 class Filed(Message):
-    """Records that a copy was filed, so that a replay does not bring back one that somebody has moved or deleted."""
+    """Records that a copy was filed, so that a replay does not bring back a moved or deleted one."""
 
 
 class SentCopies:

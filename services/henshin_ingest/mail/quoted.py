@@ -11,7 +11,7 @@ from henshin_runtime.errors import Refused
 
 
 def quoted_in(raw: bytes, new_text: str) -> str:
-    """Returns the mail's quoted history, or all of the text where the sender wrote between the quoted lines."""
+    """Returns the quoted history, or all of the text where the sender wrote between quoted lines."""
     whole = parts.body(parts.parse(without_preamble(raw))).text
     return whole.replace(new_text, "", 1).strip()[:MOST_TEXT]
 

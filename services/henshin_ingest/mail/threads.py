@@ -134,7 +134,10 @@ class Threads:
         return None
 
     async def _earlier(self, mail: Mail, arrival: datetime, mailbox: str) -> Received | None:
-        """Finds the thread's earlier mail by the headers, which may reach back only to our reply or to a later mail, or else by subject."""
+        """Finds the thread's earlier mail by the headers, or else by subject.
+
+        The headers may reach back only to our reply or to a later mail.
+        """
         if root := _root(mail):
             earlier = await self._latest(message_key(mail.reply_to, root, mailbox))
             if earlier := earlier or await self._our_mail(root, mail.reply_to):

@@ -45,7 +45,7 @@ class Wanted(NamedTuple):
 
 
 def _content_words(reply: str) -> set[str]:
-    """A reply's content words, without the greeting and the signature, which replies about different things share."""
+    """A reply's content words, without the greeting and signature that unrelated replies share."""
     paragraphs = re.split(r"\n\s*\n", unicodedata.normalize("NFKC", reply).casefold().strip())
     if len(paragraphs) > 2:
         paragraphs = paragraphs[len(paragraphs[0]) <= _LONGEST_GREETING : -1]

@@ -50,7 +50,7 @@ class Scrubber:
 
 
 def _timed_rewrite(path: Path) -> float:
-    """Rewrites the file and returns the CPU seconds, so that a busy machine does not pass for a large file."""
+    """Rewrites the file and returns the CPU seconds, which a busy machine does not inflate."""
     began = time.thread_time()
     rewrite(path)
     return time.thread_time() - began
