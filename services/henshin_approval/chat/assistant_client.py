@@ -32,7 +32,7 @@ from henshin_runtime.bus.requests import ask, replies
 from henshin_runtime.clock import utc_now
 from henshin_runtime.errors import Refused
 from henshin_runtime.i18n import stored_reason
-from henshin_runtime.stores.assistant_chats import ChatTurn, Conversations, Record
+from henshin_runtime.stores.assistant_chats import AssistantChats, ChatTurn, Record
 from henshin_runtime.views.view import View
 
 Follow = Callable[[str, int], Awaitable[None]]
@@ -57,7 +57,7 @@ class AssistantClient:
     def __init__(self, service: Service, view: View, recorder: VerdictRecorder) -> None:
         self._bus, self._playbooks = service.bus, service.playbooks
         self._view, self._recorder = view, recorder
-        self.conversations = Conversations(service.bus)
+        self.chats = AssistantChats(service.bus)
         self._clicks = service.bus.bucket("controls", Reopened)
 
     async def say(
@@ -106,7 +106,7 @@ class AssistantClient:
 
         async def keep(*parts: Part, more: Sequence[str] = ()) -> None:
             turn = ChatTurn(at=utc_now(), by=by, text="", parts=parts, cases=(*cases, *more))
-            await self.conversations.add_turn(thread, turn)
+            await self.chats.add_turn(thread, turn)
             await self._forget_if_erased(thread)
 
         if done:
@@ -120,7 +120,7 @@ class AssistantClient:
     async def confirm(
         self, by: str, thread: str, offer_id: str, follow: Follow | None = None, language: str = ""
     ) -> AsyncIterator[ChatReply]:
-        pending = await self.conversations.offer(thread, offer_id)
+        pending = await self.chats.offer(thread, offer_id)
         for case in pending.cases:
             await self._recorder.load(case, by)
         offer = pending.offer
@@ -148,7 +148,7 @@ class AssistantClient:
     async def _forget_if_erased(self, thread: str) -> None:
         """A case may have been erased while the assistant read it."""
         await self._view.caught_up()
-        await self.conversations.forget(self._holds_erased, thread)
+        await self.chats.forget(self._holds_erased, thread)
 
     def _holds_erased(self, record: Record) -> bool:
         query = "SELECT 1 FROM events WHERE case_id = ? AND name LIKE 'erased.%'"

@@ -20,7 +20,7 @@ from henshin_runtime.clock import unix_time
 from henshin_runtime.errors import Later, Refused
 from henshin_runtime.slack.client import Slack, SlackSettings
 from henshin_runtime.slack.posts import Posts, delete_post
-from henshin_runtime.stores.assistant_chats import Conversations
+from henshin_runtime.stores.assistant_chats import AssistantChats
 from henshin_runtime.telemetry.logs import log
 from henshin_runtime.telemetry.tracing import event_envelope, span
 from henshin_runtime.views.view import View
@@ -69,7 +69,7 @@ class Eraser:
         self._bus, self._playbooks = service.bus, service.playbooks
         self._view = view
         self._sweeping = asyncio.Lock()
-        self._conversations = Conversations(service.bus)
+        self._chats = AssistantChats(service.bus)
         self._posts = Posts(self._slack, service.bus) if self._slack else None
         self._unrecorded: set[str] = set()
         self.orphans = Orphans(service.bus, view)
@@ -87,7 +87,7 @@ class Eraser:
         # A thread can name a person who has no case.
         key = address_key(address)
         reserve = self._bus.room.using_reserve
-        await reserve(lambda: self._conversations.forget(lambda record: key in record.addresses))
+        await reserve(lambda: self._chats.forget(lambda record: key in record.addresses))
         frozen = await reserve(lambda: manifest_members.erase_person(self._bus, self._view, address))
         cases = list(dict.fromkeys(cases + frozen))
         await self.orphans.erase(address)
@@ -120,7 +120,7 @@ class Eraser:
         async with self._sweeping:
             cases = self._ids("SELECT DISTINCT case_id FROM leftovers WHERE event != 'notified' LIMIT 100")
             if erased := set(cases):
-                await self._conversations.forget(lambda record: not erased.isdisjoint(record.cases))
+                await self._chats.forget(lambda record: not erased.isdisjoint(record.cases))
                 await Drafts(self._bus).erase(erased)
             for case in cases:
                 await manifest_members.erase_lists(self._bus, case)

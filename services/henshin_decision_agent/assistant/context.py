@@ -18,7 +18,7 @@ from henshin_decision_agent.model.session import ModelSession
 from henshin_runtime.app.service import Service
 from henshin_runtime.clock import utc_now
 from henshin_runtime.i18n import Translator
-from henshin_runtime.stores.assistant_chats import ChatTurn, Conversations, Note, Pending, Record
+from henshin_runtime.stores.assistant_chats import AssistantChats, ChatTurn, Note, Pending, Record
 from henshin_runtime.views.view import View
 
 T = TypeVar("T")
@@ -43,7 +43,7 @@ class AssistantContext:
         self.calls = count(1)
         self.mask = session.mask
         self._session = session
-        self._conversations = Conversations(service.bus)
+        self._chats = AssistantChats(service.bus)
         self._cases: set[str] = set()
         self._addresses: set[str] = set()
         self._note_addresses(request.text)
@@ -97,13 +97,13 @@ class AssistantContext:
             self._cases.add(prepares.case)
         self._note_addresses(f"{text} {data}")
         pending = Pending(offer=offer, then=then, data=data, **self._touched())
-        await self._conversations.add_offer(self.thread, pending)
+        await self._chats.add_offer(self.thread, pending)
         self.show(offer)
         return offer
 
     async def recall(self, name: str) -> JsonValue:
         """What `remember` stored in this thread, or None."""
-        note = await self._conversations.note(self.thread, name)
+        note = await self._chats.note(self.thread, name)
         self.inherit([note] if note else [])
         return note.data if note else None
 
@@ -111,7 +111,7 @@ class AssistantContext:
         """Stores a value in this thread, once for each name. Returns the value that won."""
         self._note_addresses(str(data))
         note = Note(data=data, **self._touched())
-        return (await self._conversations.add_note(self.thread, name, note)).data
+        return (await self._chats.add_note(self.thread, name, note)).data
 
     def turn(self, clicked: Offer | None) -> ChatTurn:
         text = clicked.button if clicked else self.text

@@ -17,7 +17,7 @@ from henshin_decision_agent.model.session import ModelSession
 from henshin_decision_agent.model.token_budget import DailyTokenBudget
 from henshin_runtime.app.service import Service
 from henshin_runtime.errors import Refused
-from henshin_runtime.stores.assistant_chats import ChatTurn, Conversations, Pending
+from henshin_runtime.stores.assistant_chats import AssistantChats, ChatTurn, Pending
 from henshin_runtime.telemetry.tracing import span
 from henshin_runtime.views.view import View
 
@@ -78,7 +78,7 @@ class Supervisor:
         self._service, self._view = service, view
         self._connection, self._daily_budget = connection, daily_budget
         self._toolbox = toolbox
-        self._conversations = Conversations(service.bus)
+        self._chats = AssistantChats(service.bus)
         self._agent = Agent(
             name="assistant", deps_type=AssistantContext, instructions=INSTRUCTIONS, toolsets=[toolbox.tools]
         )
@@ -97,17 +97,17 @@ class Supervisor:
             await self._daily_budget.note_besides_cases(session.usage)
 
     async def _work(self, deps: AssistantContext, confirm: str | None) -> None:
-        pending = await self._conversations.offer(deps.thread, confirm) if confirm else None
+        pending = await self._chats.offer(deps.thread, confirm) if confirm else None
         with span("assist"):
             try:
                 await self._view.caught_up()
                 await (self._follow_click(deps, pending) if pending else self._converse(deps))
             except Refused as refused:
                 deps.show(Setback(code=refused.code, reason=refused.reason))
-            await self._conversations.add_turn(deps.thread, deps.turn(pending.offer if pending else None))
+            await self._chats.add_turn(deps.thread, deps.turn(pending.offer if pending else None))
 
     async def _converse(self, deps: AssistantContext) -> None:
-        turns = (await self._conversations.turns(deps.thread))[-REMEMBERED_TURNS:]
+        turns = (await self._chats.turns(deps.thread))[-REMEMBERED_TURNS:]
         # A colleague who sees more may have spoken in this thread.
         turns = [turn for turn in turns if all([await deps.may_see(case) for case in turn.cases])]
         deps.inherit(turns)

@@ -49,7 +49,7 @@ def thread_key(*names: str) -> str:
     return digest("thread", *names)[:32]
 
 
-class Conversations:
+class AssistantChats:
     def __init__(self, bus: Bus) -> None:
         self._records = bus.bucket("conversations", Record)
         self._turns = bus.bucket("conversations", ChatTurn)

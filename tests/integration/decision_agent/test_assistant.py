@@ -12,7 +12,7 @@ from henshin_contracts.requests import Erase
 from henshin_decision_agent.assistant.tools import mail as mail_tools
 from henshin_runtime.bus.requests import ask, replies
 from henshin_runtime.errors import Refused
-from henshin_runtime.stores.assistant_chats import Conversations, thread_key
+from henshin_runtime.stores.assistant_chats import AssistantChats, thread_key
 from tests.integration.approval.test_erasure import (
     SECRET,
     WHO,
@@ -242,7 +242,7 @@ async def test_erasure_takes_the_threads_that_touched_the_person_out_of_the_stor
         for address in (WHO, "no.case@example.org"):
             await ask(alone.bus, Erase(address=address), patience=45)
         await eventually(lambda: not files_holding(tmp_path, SECRET, "quixote", "No.Case"))
-    assert len(await Conversations(alone.bus).turns(thread_key("cli:ana", "kept"))) == 1
+    assert len(await AssistantChats(alone.bus).turns(thread_key("cli:ana", "kept"))) == 1
 
 
 async def test_a_case_that_is_erased_during_a_request_does_not_stay_in_the_thread(henshin, gemini):
@@ -255,4 +255,4 @@ async def test_a_case_that_is_erased_during_a_request_does_not_stay_in_the_threa
         if reply.part.type == "tool_ended":
             erased.append(await ask(henshin.bus, Erase(address=case.address), patience=45))
     assert reply.part.text == "Done."
-    assert await Conversations(henshin.bus).turns(thread_key("cli:ana", "main")) == []
+    assert await AssistantChats(henshin.bus).turns(thread_key("cli:ana", "main")) == []

@@ -3,7 +3,7 @@ from henshin_contracts.subjects import request_subject
 from henshin_runtime.bus.connection import Bus
 from henshin_runtime.bus.requests import ask
 from henshin_runtime.settings import Settings
-from henshin_runtime.stores.assistant_chats import Conversations, thread_key
+from henshin_runtime.stores.assistant_chats import AssistantChats, thread_key
 from tests.integration.system.test_deployment import (
     compose,  # noqa: F401
     guarded,  # noqa: F401
@@ -29,7 +29,7 @@ async def test_the_assistant_works_under_its_own_user_which_cannot_ask_approval(
         offer = only(await chat(guarded, confirm=offer.id), "offer")
         assert only(await chat(guarded, confirm=offer.id), "drafted").proposal.prepared.round == 3
         await ask(guarded.bus, Erase(address=case.address), patience=45)
-    assert await Conversations(guarded.bus).turns(thread_key("cli:ana", "main")) == []
+    assert await AssistantChats(guarded.bus).turns(thread_key("cli:ana", "main")) == []
     assert "Violation" not in (tmp_path / "nats.log").read_text()
 
     agent = Bus(Settings.read(guarded.own_env["decision-agent"]), "test")

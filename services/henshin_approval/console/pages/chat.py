@@ -43,7 +43,7 @@ class _Answer:
 
 
 def add_to(site: Site, assistant: AssistantClient) -> None:
-    chats, working, under_way = assistant.conversations, set[asyncio.Task[None]](), dict[str, _Answer]()
+    chats, working, under_way = assistant.chats, set[asyncio.Task[None]](), dict[str, _Answer]()
 
     async def others(visit: Visit) -> list[tuple[str, ChatTurn]]:
         """The person's chats, each with its first request."""
