@@ -80,9 +80,6 @@ async def examine(environment: Environment, *, send_test: bool = False) -> list[
                 return f"{connected.address} has a later playbook. `henshin playbook pull` fetches it."
             return f"{connected.address} is set up, and holds {usage}."
 
-    async def model() -> str:
-        return await check_model(environment)
-
     async def slack() -> str:
         if found := await check_slack(
             environment, filter(None, (one.slack_channel for one in further.values()))
@@ -90,12 +87,14 @@ async def examine(environment: Environment, *, send_test: bool = False) -> list[
             return found
         raise _NotSet("Approvals are in the console and on the command line. docs/slack.md adds Slack.")
 
-    checks = {"bus": bus, **_mail_checks(environment, book, send_test), "model": model, "slack": slack}
-    first, *rest = await asyncio.gather(*(_run(name, check) for name, check in checks.items()))
+    checks = {"bus": bus, **_mail_checks(environment, book, send_test), "slack": slack}
+    first, *mail, chat = await asyncio.gather(*(_run(name, check) for name, check in checks.items()))
+    # Alone too, because loading a model's library blocks the others for seconds.
+    decider = await _run("model", partial(check_model, environment))
     warnings = [Finding(name, "warning", advice) async for name, advice in risks(environment, book)]
     if book and (advice := unsubscribe_advice(book, settings.public_url)):
         warnings.append(Finding("links", "warning", advice))
-    return [first, playbook, *rest, *warnings]
+    return [first, playbook, *mail, decider, chat, *warnings]
 
 
 def _mail_checks(environment: Environment, playbook: Playbook | None, send_test: bool) -> dict[str, Check]:

@@ -79,7 +79,8 @@ async def operator(settings: Settings) -> AsyncIterator[Bus]:
     try:
         await asyncio.wait_for(bus.connect(), timings().bus_timeout)
     except (TimeoutError, nats.errors.Error, OSError) as error:
-        trouble, advice = bus.trouble or str(error), "Start it with `henshin up`, or set HENSHIN_NATS_URL."
+        trouble = bus.trouble or str(error) or "no answer"
+        advice = "Start it with `henshin up`, or set HENSHIN_NATS_URL."
         if bus.login_refused:
             advice = "Run this in the folder of `henshin up`, or put the login in HENSHIN_NATS_URL."
         raise Misconfigured(f"Cannot reach the bus at {bus.address} ({trouble}). {advice}") from None

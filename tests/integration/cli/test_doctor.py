@@ -1,3 +1,5 @@
+import time
+
 from henshin_cli.doctor import examine
 from tests.support.standins.gemini import Gemini, error
 from tests.support.standins.slack_fixture import slack_fixture  # noqa: F401
@@ -14,6 +16,17 @@ async def test_a_healthy_system_passes_and_no_mail_is_sent(henshin, inbox, outbo
     ) | {"links": "warning"}
     assert outbox.messages() == []
     assert not slack.messages
+
+
+async def test_a_model_library_that_loads_slowly_fails_no_other_check(henshin, use_timings, monkeypatch):
+    async def loads_slowly(_):
+        time.sleep(2.5)
+        return "It answered."
+
+    await henshin.setup()
+    use_timings(bus_timeout=2)
+    monkeypatch.setattr("henshin_cli.doctor.check_model", loads_slowly)
+    assert [one for one in await examine(henshin.env) if one.status == "failed"] == []
 
 
 async def test_every_failure_is_listed_with_its_remedy_and_no_secret(henshin, outbox):

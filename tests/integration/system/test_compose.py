@@ -116,7 +116,7 @@ async def test_the_services_and_the_commands_work_with_what_the_file_gives_them(
     findings = {one["check"]: one for one in (await containers.run("doctor", "--send-test", "--json")).rows}
     assert {name for name, one in findings.items() if one["status"] not in ("ok", "warning")} == {
         "smtp billing"
-    }
+    }, findings
     assert {"inbox billing", "sent billing", "slack"} < findings.keys()
     assert ("has arrived" in findings["smtp"]["detail"], "gemini" in findings["model"]["detail"]) == (
         True,
