@@ -172,6 +172,9 @@ class View:
     async def _keep_scrubbed(self) -> None:
         while True:
             await self._scrubber.due()
+            # Without the log, a rewrite would shut out every reader.
+            while self._file.unlogged:
+                await self.changed()
             try:
                 await self.scrub()
             except Refused as refused:

@@ -5,14 +5,16 @@ import shutil
 import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 
 import httpx
 import pytest
 
-from henshin_contracts import Mail, Received
+from henshin_contracts import Erased, Mail, Received
 from henshin_runtime.errors import Misconfigured, Refused
 from henshin_runtime.telemetry.tracing import event_envelope
 from henshin_runtime.views.file import SCHEMA, ViewFile
+from henshin_runtime.views.view import View
 from tests.support.console import Approver
 from tests.support.harness import ROOT, eventually
 
@@ -102,6 +104,34 @@ async def test_a_long_rebuild_ends_in_a_file_that_the_next_start_keeps(henshin, 
         assert view_of(henshin).db.execute("PRAGMA journal_mode").fetchone()[0] == "wal"
         await henshin.stop()
     assert len(resets) == 1
+
+
+async def test_a_long_rebuild_is_scrubbed_only_once_it_has_its_log_again(henshin, monkeypatch):
+    modes, real_loaded = [], View._loaded
+
+    async def slowly(view, ids):
+        await asyncio.sleep(0.05)
+        return await real_loaded(view, ids)
+
+    def rewrite(path):
+        with closing(sqlite3.connect(path)) as db:
+            modes.append(db.execute("PRAGMA journal_mode").fetchone()[0])
+
+    monkeypatch.setattr(View, "_loaded", slowly)
+    for name, value in {
+        "view._LONG_REBUILD": 5,
+        "view._BATCH": 2,
+        "scrub._QUIET": 0,
+        "scrub.rewrite": rewrite,
+    }.items():
+        monkeypatch.setattr(f"henshin_runtime.views.{name}", value)
+    await henshin.setup()
+    await receive(henshin, "gone")
+    await henshin.bus.journal.append(Erased(**event_envelope("gone"), by="cli:ops"))
+    for number in range(20):
+        await receive(henshin, f"case{number}")
+    await henshin.start("approval")
+    assert await eventually(lambda: modes) == ["wal"]
 
 
 @pytest.mark.parametrize(("ending", "kept"), [("close", 7), ("crash", 0)])
