@@ -145,15 +145,18 @@ class VerdictRecorder:
         if case.summary().recipients and resolution != "was_sent":
             if (last := case.latest(Settled)) and attempt not in (None, last.attempt):
                 raise_if_refused(rules.doubtful_attempt(case, attempt))
-            # First, so that the send's next count finds them under way.
-            members = [
-                await self._resolve(one, None, resolution, by, "") for one in self._failed_members(case)
-            ]
-            if members:
-                # The send itself may have ended as sent, or have been counted again by now.
-                with suppress(Refused):
-                    return await self._resolve(case, attempt, resolution, by, seen)
-                return members[-1]
+            if failed := self._failed_members(case):
+
+                async def whole() -> Resolved | None:
+                    # The send itself may have ended as sent, or have been counted again by now.
+                    with suppress(Refused):
+                        return await self._resolve(case, attempt, resolution, by, seen)
+                    return None
+
+                # No new count may overtake an abandonment. After "send again", it must find them under way.
+                first = await whole() if resolution == "abandon" else None
+                members = [await self._resolve(one, None, resolution, by, "") for one in failed]
+                return first or await whole() or members[-1]
         return await self._resolve(case, attempt, resolution, by, seen)
 
     def _failed_members(self, case: Case) -> list[Case]:

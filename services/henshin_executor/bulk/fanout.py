@@ -9,7 +9,6 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime, timedelta
-from functools import partial
 
 from henshin_contracts import (
     Claimed,
@@ -155,10 +154,9 @@ class Fanout:
         last = await self._last_result(case)
         if last is None or last.code != "manifest" or not _COUNTS_UNENDED.search(last.reason):
             return
-        answered = partial(self._journal.read, Resolved, case, last.attempt)
         round, attempt = last.round, last.attempt + 1
         entries = list((await self._signed(case, round)).values())
-        if not entries or await answered():
+        if not entries or await self._answered(last):
             return
         tally = (await self._progress(case)).tally_in(attempt)
         end = ""
@@ -170,9 +168,16 @@ class Fanout:
             await self._save(case, Progress(opened=len(entries), attempt=attempt, tally=tally))
             if end in _ENDED:
                 raise Later(0)
-        elif not await answered():
+        elif not await self._answered(last):
             await self._claim(case, round, attempt, utc_now())
             await self._settle(case, round, attempt, summary(tally, len(entries), None))
+
+    async def _answered(self, last: Settled) -> bool:
+        """Whether a person's answer takes the place of a new count. A count that has its claim must end."""
+        if await self._journal.read(Resolved, last.case, last.attempt) is None:
+            return False
+        claimed = await self._journal.read(Claimed, last.case, last.attempt + 1)
+        return claimed is None or await self._goes_on(last, ())
 
     async def halt(self, case: str, round: int, ending: AttemptResult) -> None:
         """Ends a manifest that has begun and may not go on."""

@@ -5,11 +5,13 @@ from henshin_cli.playbook.folder import read_playbook
 from henshin_contracts import (
     Answer,
     Choice,
+    Claimed,
     Deliberation,
     Erased,
     Member,
     Prepared,
     Received,
+    Resolved,
     Reviewed,
     Scope,
     Settled,
@@ -242,6 +244,39 @@ async def test_a_list_is_counted_again_once_its_last_doubt_is_resolved(
     await idle(henshin)
     assert await henshin.bus.journal.read(Settled, case.id, 3) is None
     assert reached(smtp) == members(3)
+
+
+async def test_an_abandoned_list_ends_as_abandoned_and_is_not_counted_again(henshin, smtp):
+    add_club(henshin, members(3))
+    smtp.script("rcpt", "550 5.7.1 Refused", "550 5.7.1 Refused")
+    await henshin.start()
+    case, _ = await proposed(henshin)
+    await henshin.give(case)
+    await henshin.reaches(case.id, "failed")
+    await ask(henshin.bus, Resolve(case=case.id, resolution="abandon", user="test"))
+    await henshin.reaches(case.id, "closed")
+    await idle(henshin)
+    whole = await henshin.bus.journal.require(Resolved, case.id, 1)
+    parts = [await henshin.bus.journal.read(Resolved, member_id(case.id, 1, to), 1) for to in members(3)]
+    assert [one.at > whole.at for one in parts if one] == [True, True]
+    assert await henshin.bus.journal.read(Claimed, case.id, 2) is None
+
+
+async def test_a_count_that_was_cut_off_after_its_claim_ends_although_the_list_was_abandoned(henshin, smtp):
+    add_club(henshin, members(2))
+    smtp.script("rcpt", "550 5.7.1 Refused", "550 5.7.1 Refused")
+    await henshin.start()
+    case, _ = await proposed(henshin)
+    await henshin.give(case)
+    await henshin.reaches(case.id, "failed")
+    await henshin.stop("executor")
+    await ask(henshin.bus, Resolve(case=case.id, resolution="abandon", user="test"))
+    claim = Claimed(**event_envelope(case.id), attempt=2, round=1, nonce="", deadline=henshin.clock.now())
+    await henshin.bus.journal.append(claim)
+    await henshin.reaches(case.id, "working")
+    await henshin.start("executor")
+    await henshin.reaches(case.id, "closed", timeout=15)
+    assert reached(smtp) == []
 
 
 async def test_a_member_is_sent_only_as_a_signed_manifest_holds_it(henshin, smtp):
