@@ -134,8 +134,10 @@ async def idle(rig, samples=20):
             to_smtp.append(time.monotonic() - start)
             # Slack allows a channel one post a second, and the result is a post too.
             await asyncio.sleep(2.1)
+        # The decider learns from those verdicts after a rest of up to half a minute, which is not idling.
+        await asyncio.sleep(40)
         before, start = cpu_seconds(services.pids), time.monotonic()
-        await asyncio.sleep(10)
+        await asyncio.sleep(30)
         seconds = time.monotonic() - start
         shares = {
             name: (now - before[name]) / seconds * 100 for name, now in cpu_seconds(services.pids).items()
