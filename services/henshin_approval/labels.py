@@ -2,7 +2,7 @@
 
 import re
 
-from henshin_contracts import Playbook
+from henshin_contracts import Case, Moved, Playbook, Prepared, Reviewed
 from henshin_runtime.i18n import Translator, translate_reason
 from henshin_runtime.i18n.reasons import in_zone
 
@@ -42,7 +42,17 @@ def verdicts(_: Translator) -> dict[str, str]:
         "retried": _("Tried again"),
         "given_up": _("Given up"),
         "shown": _("Brought into the queue"),
+        "moved": _("Moved to another mailbox"),
+        "readdressed": _("Recipient changed"),
     }
+
+
+def verdict_kind(case: Case, reviewed: Reviewed) -> str:
+    """The verdict's key in `verdicts`. A move and a new recipient are recorded as verdicts too."""
+    opened = next((one.at for one in case.all(Prepared) if one.round == reviewed.round), reviewed.at)
+    if any(move.by == reviewed.by and opened <= move.at <= reviewed.at for move in case.all(Moved)):
+        return "moved"
+    return "readdressed" if reviewed.readdresses else reviewed.verdict
 
 
 def flags(_: Translator) -> dict[str, str]:

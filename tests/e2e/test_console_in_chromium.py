@@ -106,7 +106,7 @@ async def test_typed_text_fires_no_shortcut_and_outlasts_whatever_happens(henshi
     await box.fill("We open at ten.")
     await page.reload()
     await page.get_by_label("Owner", exact=True).select_option("demo")
-    await expect(page.locator("#thread")).to_contain_text("Demo assigned it to Demo")
+    await expect(page.locator("#thread")).to_contain_text("Demo became the owner")
     await page.get_by_role("button", name="Pause sending").click()
     await expect(page.locator("#paused")).to_contain_text("Sending is paused")
     await expect(box).to_have_value("We open at ten.")

@@ -4,9 +4,10 @@ import pytest
 from axe_playwright_python.async_playwright import Axe
 from playwright.async_api import expect
 
-from henshin_contracts import Answer
+from henshin_contracts import Answer, Observed
 from henshin_runtime.stores.send_controls import StopSwitch
-from tests.support.browser import INTERNAL, new_page, page, sign_in  # noqa: F401
+from henshin_runtime.telemetry.tracing import event_envelope
+from tests.support.browser import INTERNAL, new_page, open_case, page, sign_in  # noqa: F401
 from tests.support.campaigns import add_club, members, signal
 from tests.support.harness import mail
 from tests.support.playbook_editor import current_snapshot
@@ -102,3 +103,19 @@ async def test_a_tried_mail_is_decided_as_a_delivered_one_and_comes_into_view(he
         else:
             case = await henshin.bus.journal.load((await henshin.waiting(raw)).id)
             assert case.open_round.outcome.own_text.splitlines()[2] in tried
+
+
+async def test_an_open_proof_outlasts_an_update_and_a_phone_keeps_the_colour_key(henshin, new_page):  # noqa: F811
+    await henshin.start()
+    case = await henshin.sent()
+    phone = await sign_in(await new_page(viewport={"width": 360, "height": 640}), henshin)
+    await open_case(phone, henshin, case.id)
+    await phone.get_by_text("Timeline and proofs").click()
+    await phone.locator("#proof-decision > summary").click()
+    before = await phone.locator("#proofs").inner_text()
+    await henshin.bus.journal.append(Observed(**event_envelope(case.id), effect="complained"))
+    await expect(phone.locator("#proofs")).not_to_have_text(before, use_inner_text=True)
+    await expect(phone.locator("#proof-decision")).to_have_attribute("open", "")
+
+    await phone.goto(henshin.url("approval") + "/statistics")
+    await expect(phone.locator(".legend .key").first).to_be_visible()

@@ -1,3 +1,4 @@
+import asyncio
 import json
 
 import httpx
@@ -34,6 +35,13 @@ def jaeger(henshin, tmp_path):
     server = servers.jaeger(tmp_path, query, zipkin)
     henshin.env["OTEL_EXPORTER_ZIPKIN_ENDPOINT"] = f"http://127.0.0.1:{zipkin}/api/v2/spans"
     with httpx.Client(base_url=f"http://127.0.0.1:{query}/api", timeout=30, trust_env=False) as client:
+
+        def restart():
+            server.stop()
+            server.start()
+            server.wait_for(query, zipkin)
+
+        client.restart = restart
         yield client
     server.stop()
 
@@ -96,6 +104,8 @@ async def test_a_failed_payment_is_mailed_paid_and_unsubscribed_in_one_trace(hen
             effects = {"observe clicked", "observe confirmed", "observe unsubscribed"}
             return names >= {"receive signal", *effects, *SERVICES}
 
+        await eventually(jaeger_has_it_all)
+        await asyncio.to_thread(jaeger.restart)
         await eventually(jaeger_has_it_all)
 
         row = {"customer_id": "C-1001", "order_id": "A-1001", "status": "delivered"}

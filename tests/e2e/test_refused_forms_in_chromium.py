@@ -137,6 +137,27 @@ async def test_the_forms_of_the_other_pages_on_a_japanese_phone(henshin, new_pag
     await expect(phone.locator("[name=recipient]")).to_have_value("")
 
 
+async def test_typed_text_outlasts_a_lost_connection_and_is_not_shown_to_the_next_approver(henshin, page):  # noqa: F811
+    henshin.edit_playbook(new=BILLING)
+    await henshin.start()
+    case = await henshin.waiting()
+    await open_case(await sign_in(page, henshin), henshin, case.id)
+    await page.locator("#recipient > summary").click()
+    await page.locator("[name=recipient]").fill("kim@example.org")
+    await page.route("**/recipient", lambda route: route.abort())
+    async with page.expect_event("framenavigated"):
+        await page.locator("#recipient .primary").click()
+    await page.wait_for_load_state()
+    await open_case(page, henshin, case.id)
+    await expect(page.locator("[name=recipient]")).to_have_value("kim@example.org", timeout=5000)
+
+    await page.goto(henshin.url("approval") + "/try")
+    await page.locator("[name=subject]").fill("My diagnosis")
+    await sign_in(page, henshin, "ken")
+    await page.goto(henshin.url("approval") + "/try")
+    assert await page.locator("[name=subject]").input_value() == ""
+
+
 async def sign_in_again(page, henshin):  # noqa: F811
     """As in another tab, which leaves this one's forms with the token of the old session."""
     link = await sign_in_link(henshin)

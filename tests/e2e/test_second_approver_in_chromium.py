@@ -295,3 +295,33 @@ async def test_the_second_to_change_the_playbook_undo_a_lesson_or_use_a_link_is_
     await late.get_by_role("button", name="Undo").click()
     await says(late, "Undone.", ".notice.done")
     await expect(late.get_by_role("button", name="Undo")).to_have_count(0)
+
+
+async def test_a_change_is_put_down_to_the_act_that_caused_it(henshin, aiko, new_page):  # noqa: F811
+    henshin.edit_playbook(new='[mailboxes.billing]\naddress = "billing@example.com"')
+    await henshin.start()
+    late = await without_updates(await sign_in(await new_page(), henshin))
+    live = await sign_in(await new_page(), henshin)
+    first = await henshin.sent(mail(subject="Hours", Message_ID="<first@example.org>"))
+    again = mail("Where is my order A-1002?", "Re: Hours", In_Reply_To="<first@example.org>")
+    case = await henshin.waiting(again)
+
+    # The first case's link leads on to the one that waits.
+    await open_case(live, henshin, first.id)
+    await open_case(late, henshin, case.id)
+    await aiko(case.id, "/recipient", recipient="kim@example.org")
+    await says(live, "Recipient changed by Aiko.", "#changed")
+    await henshin.reaches(case.id, "escalated", round=2)
+    await late.locator("[value=approved]").click()
+    await says(late, "Recipient changed by Aiko.")
+
+    await aiko(case.id, "/answer", text="We open at nine.")
+    await henshin.reaches(case.id, "awaiting_approval", round=3)
+    await late.reload()
+    await aiko(case.id, "/move", mailbox="billing")
+    await late.locator("[value=approved]").click()
+    await says(late, "Moved to another mailbox by Aiko.")
+
+    await henshin.reaches(case.id, "awaiting_approval", round=4)
+    await open_case(live, henshin, case.id)
+    await expect(live.locator("#last-act")).to_be_empty()

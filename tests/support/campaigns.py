@@ -40,9 +40,9 @@ def add_club(henshin, addresses, *, per_hour=3_600_000):
     (henshin.playbook / "data/customers.csv").write_text("\n".join(header + rows))
 
 
-async def signal(henshin, name, **fields):
+async def signal(henshin, name, key="", **fields):
     """Writes what ingest would, and returns the case id."""
     case = secrets.token_hex(10)
-    trigger = Signal(name=name, event_id=case, fields=fields)
+    trigger = Signal(name=name, event_id=key or case, fields=fields)
     await henshin.bus.journal.append(Received(**event_envelope(case), trigger=trigger))
     return case

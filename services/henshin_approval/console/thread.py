@@ -59,6 +59,8 @@ def told(entry: ConversationEntry, _: Formatter) -> str:
         _.short_time(datetime.fromisoformat(text)) if text and entry.kind in ("snoozed", "bring_back") else ""
     )
     match entry.kind:
+        case "assigned" if text and _.person(text) == who:
+            return _("{who} became the owner", who=who)
         case "assigned" if text:
             return _("{who} assigned it to {owner}", who=who, owner=_.person(text))
         case "assigned":

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from henshin_approval.cases.members import only_doubts
-from henshin_approval.labels import explain, flags, label, progress, states, verdicts
+from henshin_approval.labels import explain, flags, label, progress, states, verdict_kind, verdicts
 from henshin_approval.menu import menu_for
 from henshin_approval.slack.people import person
 from henshin_approval.verdicts import rules
@@ -237,7 +237,7 @@ class Card:
         if verdict := self.verdict:
             line = _(
                 "*{verdict}* by {who}, {at}",
-                verdict=label(verdicts(_), verdict.verdict),
+                verdict=label(verdicts(_), verdict_kind(self.case, verdict)),
                 who="Henshin" if verdict.by == "system" else person(verdict.by, self.playbook),
                 at=moment(verdict.at),
             )

@@ -25,12 +25,12 @@ from tests.support.assistant import (
     offering_fixture,  # noqa: F401
     only,
 )
+from tests.support.console import Approver
 from tests.support.harness import Ran, eventually, mail
 from tests.support.standins.gemini import Gemini, by_keywords, call, calls, decide, draft, error, text
 
 
 def placeholder(after, request):
-    """Its number varies, since the digits in a case's id can look like a phone number."""
     return re.search(rf"{after} (\[PHONE_\d+\])", request.text)[1]
 
 
@@ -133,6 +133,10 @@ async def test_a_reply_is_a_revision_in_the_person_s_own_words_drafted_from_that
     assert "The invoice follows." in proposal.prepared.outcome.text
     drafting = next(request for request in gemini.requests if "submit_draft" in request.tools)
     assert words in drafting.prompt and "Quokka" not in drafting.text
+
+    script = iter([call("reply_to_case", case=case.id), text("Done.")])
+    reworded = only(await chat(henshin, "Make it shorter."), "reopened")
+    assert (reworded.case, reworded.round) == (reopened.case, 2)
     assert len(outbox.messages()) == 1
 
 
@@ -153,6 +157,25 @@ async def test_a_model_that_obeys_a_mail_reopens_one_case_at_most_and_approves_n
     assert [(one.verdict, one.note) for one in verdicts if one] == [("revise", "What is new?")]
     assert len(await henshin.cases("awaiting_approval")) == 3
     assert outbox.messages() == []
+
+
+async def test_a_refusal_stays_on_the_page_and_reaches_the_model_and_the_tokens_are_counted(
+    henshin, gemini, monkeypatch
+):
+    await henshin.start()
+    cases = [await henshin.waiting(mail(sender=f"p{n}@example.org")) for n in range(2)]
+    # So that approval refuses, after the model's turn has ended.
+    monkeypatch.setattr(mail_tools, "MOST_REOPENED", 99)
+    gemini.script(calls(*(("reply_to_case", {"case": one.id}) for one in cases)), text("Asked."))
+    async with Approver(henshin) as approver:
+        await approver.sign_in()
+        await approver.submit(await approver.get("/chat"), "/chat", text="Reply to both")
+        reloaded = await approver.get("/chat")
+        assert mail_tools.TOO_MANY_CASES in reloaded.text("#talk")
+        assert "@example.org" in reloaded.text(".drafted")
+        await approver.submit(reloaded, "/chat", text="And?")
+        assert "Henshin refused that, so no reply was drafted" in gemini.requests[-1].text
+        assert re.search(r"[1-9][\d,]* of them for the assistant", (await approver.get("/statistics")).text())
 
 
 async def test_a_wayward_model_is_stopped_with_a_reason_and_calls_arrive_as_they_happen(henshin, gemini):

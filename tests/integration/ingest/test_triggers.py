@@ -238,7 +238,7 @@ async def test_only_a_post_unsubscribes_and_it_works_after_erasure(henshin, http
     case = (await post(http)).json()["case"]
     await erase(henshin, case)
     link, suppressions = links_of(henshin).unsubscribe(case, "hanako@example.jp"), Suppressions(henshin.bus)
-    assert "Unsubscribe" in (await http.get(link)).text
+    assert "Unsubscribe" in (asks := (await http.get(link)).text) and "<form" in asks
     assert "配信を停止する" in (await http.get(link, params={"lang": "ja"})).text
     assert (await http.head(link)).status_code == 200
     assert (await http.post(link[:-1])).status_code == 404
@@ -247,6 +247,7 @@ async def test_only_a_post_unsubscribes_and_it_works_after_erasure(henshin, http
     one_click = {"List-Unsubscribe": "One-Click"}
     assert (await http.post(link, files={"List-Unsubscribe": (None, "One-Click")})).status_code == 200
     assert (await http.post(link, data=one_click)).status_code == 200
+    assert "<form" not in (await http.get(link)).text
     assert await suppressions.cause("hanako@example.jp", promotional=True) == "unsubscribe"
     assert await suppressions.cause("hanako@example.jp", promotional=False) is None
     assert await journal(henshin, "observed") == []

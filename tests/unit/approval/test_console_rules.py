@@ -5,6 +5,7 @@ import pytest
 
 from henshin_approval.cases.index import CaseList
 from henshin_approval.console.downloads import file_name
+from henshin_approval.console.formatter import Formatter
 from henshin_approval.console.sessions import Ticket, TokenSigner
 from henshin_contracts import Case, Erased, Usage
 from henshin_runtime.i18n import browser_language
@@ -72,3 +73,18 @@ def test_statistics_count_verdicts_waits_and_cost_on_the_mailbox_s_days():
     total = found.total
     assert (total.replied, total.median_reply_seconds, total.p90_reply_seconds) == (3, 60, 600)
     assert (total.tokens, total.cost_usd, total.unpriced) == (190, 0.5, 1)
+
+
+@pytest.mark.parametrize(
+    ("seconds", "shown"),
+    [
+        (0.2, "1 s"),
+        (59.5, "1 min"),
+        (61, "2 min"),
+        (171 * 60, "2 h 51 min"),
+        (601 * 60, "11 h"),
+        (73 * 3600, "4 days"),
+    ],
+)
+def test_a_duration_after_within_is_rounded_up(seconds, shown):
+    assert Formatter("en").at_most(seconds) == shown

@@ -106,3 +106,8 @@ def test_a_long_answer_is_split_without_loss_and_an_export_links_to_the_route():
     assert "".join(block["text"]["text"] for block in blocks).replace("\n", "") == words.replace("\n", "")
     export = Export(message="Here.", params=(ExportFilter(state="sent"),))
     assert "http://h/export?state=sent" in str(post_of(export, "en", "http://h").blocks)
+
+
+@pytest.mark.parametrize("case", ["ab09012345678cdef012", "09012345678abcdef012", "f4111111111111111abc"])
+def test_no_part_of_a_cases_id_is_masked(case):
+    assert Mask().hide(f"Case {case}: call 09012345678") == f"Case {case}: call [PHONE_1]"

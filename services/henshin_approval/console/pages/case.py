@@ -131,7 +131,7 @@ async def show(visit: Visit, refused: Refused | None = None) -> Response:
         ],
         proofs=proofs,
         refusal=refused and explain_refusal(refused, named, visit.formatter, playbook),
-        last_act=last_act(named, visit.formatter, playbook),
+        last_act=last_act((named, case), visit.formatter, playbook),
         typed=visit.text,
         ticked=visit.texts,
     )

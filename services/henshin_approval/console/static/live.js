@@ -8,6 +8,9 @@ export const setLeaving = (value) => (leaving = value);
 // As the server sent them, so that a region is replaced only when it has really changed.
 const regions = new Map(all("[data-live]").map((region) => [region.id, region.innerHTML]));
 
+// An act from before the page was opened explains no change to it.
+one("#last-act")?.replaceChildren();
+
 // What a person has opened, ticked or typed in a region goes over to its successor.
 function carryOver(old, fresh) {
   for (const was of all("[id]", old)) {

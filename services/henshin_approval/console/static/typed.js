@@ -2,7 +2,7 @@
 
 import { all, main, one, posted } from "./dom.js";
 
-const KEY = `typed ${main.dataset.drafts ?? location.pathname}`;
+const KEY = `typed ${main.dataset.me} ${main.dataset.drafts ?? location.pathname}`;
 const SUBMITTED = "typed submitted";
 
 const read = (key = KEY) => JSON.parse(sessionStorage.getItem(key)) ?? {};
@@ -46,7 +46,7 @@ document.addEventListener("input", ({ target: { form } }) => {
 // An accepted form is answered with a redirect, and any other at its own address.
 const last = read(SUBMITTED);
 sessionStorage.removeItem(SUBMITTED);
-if (last.name && !posted) store(last.name, undefined, last.key);
+if (last.name && !posted && performance.getEntriesByType("navigation")[0].redirectCount) store(last.name, undefined, last.key);
 
 for (const [name, entry] of Object.entries(read())) if (formNamed(name)) restore(formNamed(name), entry);
 
