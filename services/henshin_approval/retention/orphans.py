@@ -28,6 +28,8 @@ class Orphans:
 
     async def sweep(self) -> None:
         """Deletes what was an orphan at the last sweep too, since a file is stored before what names it."""
+        # During a rebuild, nearly every file would seem to have no case.
+        await self._view.caught_up()
         found = await self._find()
         # A manifest may be being frozen, or be listed in an event that this release cannot read.
         unsure = self._view.db.execute(

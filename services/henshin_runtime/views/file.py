@@ -91,10 +91,13 @@ class ViewFile:
 
     def stop_logging(self) -> None:
         """Writes in place, which is twice as fast. A file that a crash leaves so has no version."""
-        self.db.executescript(
-            "PRAGMA user_version = 0; PRAGMA journal_mode = MEMORY; PRAGMA synchronous = OFF;"
-        )
+        try:
+            self.db.executescript("PRAGMA journal_mode = MEMORY")
+        except sqlite3.OperationalError:
+            # Somebody is reading it, so it keeps its log.
+            return
         self.unlogged = True
+        self.db.executescript("PRAGMA user_version = 0; PRAGMA synchronous = OFF;")
 
     def resume_logging(self) -> None:
         if self.unlogged:

@@ -209,11 +209,13 @@ class View:
     async def _follow(self) -> None:
         info = await self._stream.api("STREAM.INFO")
         identity = digest(info["created"])
-        if identity != self._identity or info["state"]["last_seq"] < self.sequence or not self.path.exists():
-            async with self.writing:
+        last = info["state"]["last_seq"]
+        async with self.writing:
+            if identity != self._identity or last < self.sequence or not self.path.exists():
                 self._reset(identity)
-                if info["state"]["messages"] > _LONG_REBUILD:
-                    self._file.stop_logging()
+            # A crash then costs what the file holds too, so that must be the smaller part.
+            if min(last - self.sequence, info["state"]["messages"]) > max(_LONG_REBUILD, self.sequence):
+                self._file.stop_logging()
         self._checked = True
         self._announce()
         config = {

@@ -105,6 +105,27 @@ async def test_a_long_rebuild_ends_in_a_file_that_the_next_start_keeps(henshin, 
         await henshin.stop()
     assert len(resets) == 1
 
+    # A backlog counts as a rebuild only where it is larger than what the file holds.
+    for backlog, unlogged in ((7, 1), (30, 2)):
+        for number in range(backlog):
+            await receive(henshin, f"case{backlog}x{number}")
+        await henshin.start("approval")
+        await view_of(henshin).caught_up()
+        assert view_of(henshin).db.execute("PRAGMA journal_mode").fetchone()[0] == "wal"
+        await henshin.stop()
+        assert len(resets) == unlogged
+
+
+def test_a_file_that_somebody_reads_keeps_its_log_and_its_version(tmp_path):
+    file = ViewFile(tmp_path, "approval", SCHEMA, 1)
+    file.open()
+    file.db.execute("PRAGMA busy_timeout = 0")
+    with closing(sqlite3.connect(file.path)) as reader:
+        reader.execute("SELECT * FROM position").fetchall()
+        file.stop_logging()
+        assert (file.unlogged, reader.execute("PRAGMA user_version").fetchone()[0]) == (False, 1)
+    file.close()
+
 
 async def test_a_long_rebuild_is_scrubbed_only_once_it_has_its_log_again(henshin, monkeypatch):
     modes, real_loaded = [], View._loaded
