@@ -1,6 +1,7 @@
 """Settles a doubtful delivery by what the sent mailbox and a late result show."""
 
 import asyncio
+import time
 from collections.abc import Awaitable
 from datetime import datetime, timedelta
 from typing import TypeVar
@@ -12,6 +13,7 @@ from henshin_runtime.bus.journal import Journal
 from henshin_runtime.clock import timings, utc_now
 from henshin_runtime.errors import Later, Refused
 from henshin_runtime.i18n import stored_reason
+from henshin_runtime.mailboxes import Folder
 from henshin_runtime.telemetry.logs import log
 
 T = TypeVar("T")
@@ -42,6 +44,7 @@ async def in_time(search: Awaitable[T]) -> T:
 class Doubts:
     def __init__(self, journal: Journal, outlets: Outlets) -> None:
         self._journal, self._outlets = journal, outlets
+        self._slow_until: dict[Folder | None, float] = {}
 
     async def find(self, command: Command) -> bytes | None:
         """Finds the mail in the sent mailbox. None where it is not there, or the mailbox cannot be read."""
@@ -50,6 +53,19 @@ class Doubts:
         except Refused as error:
             log.warning("The sent mailbox could not be searched: %s", error)
             return None
+
+    async def find_again(self, command: Command) -> bytes | None:
+        """Repeats a search, unless the mailbox has just been slow.
+
+        Otherwise many doubts would fill the timers' workers, and held mail would wait behind them.
+        """
+        sent, began = self._outlets.of(command).sent, time.monotonic()
+        if began < self._slow_until.get(sent, 0):
+            return None
+        found = await self.find(command)
+        if time.monotonic() - began > timings().claim / 5:
+            self._slow_until[sent] = time.monotonic() + timings().claim
+        return found
 
     async def _search(self, command: Command) -> bytes | None:
         sent = self._outlets.of(command).sent

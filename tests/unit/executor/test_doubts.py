@@ -1,0 +1,29 @@
+import asyncio
+from types import SimpleNamespace
+
+from henshin_executor.send.doubts import Doubts
+from tests.support.harness import eventually
+
+
+class SentFolder:
+    def __init__(self, *, silent):
+        self.silent, self.searches = silent, 0
+
+    async def find(self, message_id, to):
+        self.searches += 1
+        if self.silent:
+            await asyncio.Event().wait()
+        return b"mail"
+
+
+async def test_a_silent_sent_mailbox_is_spared_repeated_searches_for_a_while(use_timings):
+    use_timings(claim=1)
+    doubts = Doubts(None, SimpleNamespace(of=lambda command: command))
+    silent, healthy = (SimpleNamespace(sent=SentFolder(silent=one), message_id="", to="") for one in (1, 0))
+    assert [await doubts.find_again(silent) for _ in range(3)] == [None] * 3
+    assert silent.sent.searches == 1
+    assert await doubts.find_again(healthy) == b"mail"
+
+    silent.sent.silent = False
+    assert (await doubts.reconcile(silent, "")).result == "sent"
+    assert await eventually(lambda: doubts.find_again(silent)) == b"mail"
