@@ -24,12 +24,15 @@ class Misconfigured(Refused):
 class Later(Exception):
     """Raised by a handler to get its message again at a later time. It is no failure."""
 
-    def __init__(self, until: datetime | float, *, or_when: tuple[str, ...] = ()) -> None:
+    def __init__(
+        self, until: datetime | float, *, or_when: tuple[str, ...] = (), background: bool = False
+    ) -> None:
         """`until` is a time, or a number of seconds from now.
 
         `or_when` names conditions in `service.timers.conditions`, any of which ends the wait sooner.
+        `background` work may be late: it runs one at a time, and no other timer waits behind it.
         """
-        self.or_when = or_when
+        self.or_when, self.background = or_when, background
         self.until = until if isinstance(until, datetime) else utc_now() + timedelta(seconds=until)
 
 

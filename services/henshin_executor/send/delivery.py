@@ -122,7 +122,7 @@ class Delivery:
 
     async def _look_again(self, settled: Settled, command: Command) -> AttemptResult | None:
         """How the sent mailbox ends an attempt that waits for a person. Raises `Later` while it still may."""
-        if settled.result == "unknown" and await self._doubts.find_again(command):
+        if settled.result == "unknown" and await self._doubts.find_again(command, settled.at):
             return FOUND
         restored_at = None if settled.code in WITHDRAWALS else await self._lost_replies.restored_at()
         doubtful = settled.result == "unknown" or settled.code == MAYBE_ANSWERED

@@ -22,6 +22,7 @@ FOUND = AttemptResult("sent", "reconciled", "Sent: the mail was found in the sen
 _ACCEPTED_LATE = AttemptResult("sent", "late", "The mail server accepted it, late.")
 _REFUSED_LATE = AttemptResult("failed", "smtp_refused", stored_reason("The mail server refused it, late."))
 _KEEP_LOOKING = timedelta(days=1)
+_SOONEST_LOOK = 2
 
 
 def next_look(since: datetime) -> Later:
@@ -29,7 +30,7 @@ def next_look(since: datetime) -> Later:
 
     It is short at first, since a slow delivery mostly shows within seconds.
     """
-    return Later(min(max((utc_now() - since).total_seconds() / 4, 2), 600))
+    return Later(min(max((utc_now() - since).total_seconds() / 4, _SOONEST_LOOK), 600), background=True)
 
 
 async def in_time(search: Awaitable[T]) -> T:
@@ -54,13 +55,13 @@ class Doubts:
             log.warning("The sent mailbox could not be searched: %s", error)
             return None
 
-    async def find_again(self, command: Command) -> bytes | None:
-        """Repeats a search, unless the mailbox has just been slow.
+    async def find_again(self, command: Command, since: datetime) -> bytes | None:
+        """Repeats the search made at `since`, unless that was just now or the mailbox has just been slow.
 
-        Otherwise many doubts would fill the timers' workers, and held mail would wait behind them.
+        A new doubt's first search shares the connection, and must not wait behind these.
         """
         sent, began = self._outlets.of(command).sent, time.monotonic()
-        if began < self._slow_until.get(sent, 0):
+        if (utc_now() - since).total_seconds() < _SOONEST_LOOK or began < self._slow_until.get(sent, 0):
             return None
         found = await self.find(command)
         if time.monotonic() - began > timings().claim / 5:

@@ -45,19 +45,25 @@ class TimedConsumer(Protocol):
     ) -> tuple[str, Later | float | None]: ...
 
 
+class _Queue:
+    """One consumer's background timers, or its others, and the handlers that they are running."""
+
+    def __init__(self) -> None:
+        self.schedule = Schedule()
+        self.running: set[asyncio.Task[None]] = set()
+
+
 class Timers:
     def __init__(self, bus: Bus, service: str, consumers: Mapping[str, TimedConsumer]) -> None:
         self.conditions: dict[str, Condition] = {}
         """By name. Each is asked once a second while any timer waits for it, however many do."""
         self._journal, self._consumers = bus.journal, consumers
         self._store = TimerStore(bus, service)
-        self._schedules: defaultdict[str, Schedule] = defaultdict(Schedule)
-        self._running: defaultdict[str, set[asyncio.Task[None]]] = defaultdict(set)
+        self._queues: defaultdict[tuple[str, bool], _Queue] = defaultdict(_Queue)
         self._look_again = asyncio.Event()
 
     async def set(self, consumer: str, subject: str, later: Later) -> None:
-        timer = Timer(consumer=consumer, subject=subject, at=later.until, or_when=later.or_when)
-        self._schedules[consumer].add(await self._store.put(timer))
+        self._add(await self._store.put(Timer.of(consumer, subject, later)))
         self._look_again.set()
 
     async def run(self) -> None:
@@ -68,14 +74,17 @@ class Timers:
                 next_read = time.monotonic() + (0 if await self._read_changes() else until_beat(_READ))
             seconds = min(next_read - time.monotonic(), until_beat(_TICK))
             for consumer in self._consumers.values():
-                seconds = min(seconds, await self._start_due(consumer))
+                usual, background = self._queues[consumer.name, False], self._queues[consumer.name, True]
+                TIMERS.labels(consumer.name).set(len(usual.schedule) + len(background.schedule))
+                for queue, workers in ((usual, min(consumer.workers, _WORKERS)), (background, 1)):
+                    seconds = min(seconds, await self._start_due(consumer, queue, workers))
             with suppress(TimeoutError):
                 async with asyncio.timeout(seconds):
                     await self._look_again.wait()
 
     async def finish(self) -> None:
         """Gives the handlers that are running as long as a stop gives any."""
-        if tasks := [task for running in self._running.values() for task in running]:
+        if tasks := [task for queue in self._queues.values() for task in queue.running]:
             await asyncio.wait(tasks, timeout=timings().shutdown_grace)
             for task in tasks:
                 task.cancel()
@@ -84,22 +93,25 @@ class Timers:
     async def _read_changes(self) -> bool:
         changes = await self._store.changes()
         if changes.anew:
-            self._schedules.clear()
+            for queue in self._queues.values():
+                queue.schedule = Schedule()
         for stored in changes.timers:
-            self._schedules[stored.timer.consumer].add(stored)
+            self._add(stored)
         return changes.more
 
-    async def _start_due(self, consumer: TimedConsumer) -> float:
+    def _add(self, stored: StoredTimer) -> None:
+        """Schedules a timer. An older revision in the other queue does no harm: nobody can win it."""
+        self._queues[stored.timer.consumer, stored.timer.background].schedule.add(stored)
+
+    async def _start_due(self, consumer: TimedConsumer, queue: _Queue, workers: int) -> float:
         """Returns the seconds until there may be more to start."""
-        schedule, running = self._schedules[consumer.name], self._running[consumer.name]
-        TIMERS.labels(consumer.name).set(len(schedule))
-        workers = min(consumer.workers, _WORKERS)
+        schedule, running = queue.schedule, queue.running
         while len(running) < workers and (stored := schedule.take_due(utc_now())):
-            self._start(consumer, stored)
+            self._start(consumer, queue, stored)
         for condition in schedule.conditions:
             if len(running) < workers and await self._met(condition):
                 while len(running) < workers and (stored := schedule.take_waiting_for(condition)):
-                    self._start(consumer, stored)
+                    self._start(consumer, queue, stored)
         at = schedule.next_time()
         return (at - utc_now()).total_seconds() if at and len(running) < workers else _TICK
 
@@ -111,13 +123,13 @@ class Timers:
         name, _, argument = condition.partition(":")
         return name in self.conditions and await self.conditions[name](argument)
 
-    def _start(self, consumer: TimedConsumer, stored: StoredTimer) -> None:
+    def _start(self, consumer: TimedConsumer, queue: _Queue, stored: StoredTimer) -> None:
         def ended(task: asyncio.Task[None]) -> None:
-            self._running[consumer.name].discard(task)
+            queue.running.discard(task)
             self._look_again.set()
 
         task = asyncio.create_task(self._fire(consumer, stored))
-        self._running[consumer.name].add(task)
+        queue.running.add(task)
         task.add_done_callback(ended)
 
     async def _fire(self, consumer: TimedConsumer, stored: StoredTimer) -> None:
@@ -135,13 +147,13 @@ class Timers:
                 handling.cancel()
             if again := handling.result():
                 if written := await self._store.swap(again, lease.revision):
-                    self._schedules[consumer.name].add(written)
+                    self._add(written)
             else:
                 await self._store.delete(lease.revision)
         except Exception as error:
             log.warning("A timer is interrupted, and fires again: %s", error)
             await asyncio.sleep(_TICK)
-            self._schedules[consumer.name].add(stored)
+            self._add(stored)
 
     async def _handle(self, consumer: TimedConsumer, timer: Timer) -> Timer | None:
         """The consumer policy, for a message that came by timer. Returns the timer that follows, if any."""
@@ -155,7 +167,7 @@ class Timers:
 
         _, wait = await consumer.attempt(message.subject, message.sequence, run, repeated=timer.tries > 1)
         if isinstance(wait, Later):
-            return timer.model_copy(update={"at": wait.until, "or_when": wait.or_when, "tries": 0})
+            return Timer.of(timer.consumer, timer.subject, wait)
         return None if wait is None else _in(wait, timer)
 
 

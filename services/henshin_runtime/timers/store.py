@@ -8,6 +8,7 @@ from pydantic import AwareDatetime, ValidationError
 from henshin_contracts.message import Message
 from henshin_runtime.bus.connection import Bus
 from henshin_runtime.bus.jetstream import BusError, Stream
+from henshin_runtime.errors import Later
 
 _PAGE = 200
 
@@ -20,8 +21,19 @@ class Timer(Message):
     at: AwareDatetime
     or_when: tuple[str, ...] = ()
     """Conditions, any of which ends the wait sooner."""
+    background: bool = False
     tries: int = 0
     """Runs in a row that failed or never ended."""
+
+    @classmethod
+    def of(cls, consumer: str, subject: str, later: Later) -> "Timer":
+        return cls(
+            consumer=consumer,
+            subject=subject,
+            at=later.until,
+            or_when=later.or_when,
+            background=later.background,
+        )
 
     @property
     def key(self) -> str:

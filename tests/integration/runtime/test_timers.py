@@ -72,6 +72,31 @@ async def test_a_met_condition_wakes_only_those_that_wait_for_it(henshin):
     assert sorted(calls) == ["a", "b", "b"]
 
 
+async def test_overdue_background_timers_run_one_at_a_time_and_hold_up_no_other(henshin):
+    looking, woken, answered = [], [], asyncio.Event()
+
+    async def handler(event):
+        if event.case == "urgent":
+            return await sleeper(woken)(event)
+        if utc_now() < event.at + HOUR / 2:
+            raise Later(event.at + HOUR / 2, background=True)
+        looking.append(event.case)
+        return await answered.wait()
+
+    await probe(henshin, handler)
+    for case in (*"abcdefgh", "urgent"):
+        await receive(henshin, case)
+    await timers_are(henshin, "notifier", 9)
+    await henshin.stop()
+    await probe(henshin, handler)
+    henshin.clock.ahead = HOUR
+    await eventually(lambda: woken and looking)
+    assert looking == ["a"]
+    answered.set()
+    await timers_are(henshin, "notifier", 0)
+    assert sorted(looking) == [*"abcdefgh"]
+
+
 async def test_a_timer_whose_process_stopped_in_the_handler_fires_again(henshin):
     henshin.use_timings(shutdown_grace=0.01)
     started, woken = asyncio.Event(), []
