@@ -14,8 +14,6 @@ from tests.chaos.judge import Findings
 from tests.chaos.stack import Stack
 from tests.chaos.trial import trial
 
-MAILS_A_SECOND = 7
-
 
 async def run(options, folder):
     start = time.monotonic()
@@ -27,7 +25,7 @@ async def run(options, folder):
     async with Stack(folder, short=False).running() as stack:
         faults = plan(options.seed, options.faults)
         evidence = await trial(
-            stack, faults, seed=options.seed, mails=options.mails, rate=MAILS_A_SECOND, say=say
+            stack, faults, seed=options.seed, mails=options.mails, rate=options.rate, say=say
         )
         say(f"done, on nats-server {stack.bus.client.connected_server_version}")
     findings = Findings(evidence)
@@ -40,6 +38,7 @@ if __name__ == "__main__":
     parser.add_argument("--seed", type=int, default=1, help="fixes the faults and their order")
     parser.add_argument("--mails", type=int, default=2000, help="the least number of mails")
     parser.add_argument("--faults", type=int, default=110)
+    parser.add_argument("--rate", type=float, default=7, help="mails a second")
     options = parser.parse_args()
     folder = Path(tempfile.mkdtemp(prefix="henshin-chaos-"))
     if not asyncio.run(run(options, folder)):

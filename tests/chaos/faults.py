@@ -4,7 +4,7 @@ import asyncio
 import random
 import signal
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import NamedTuple
 
@@ -27,7 +27,7 @@ class Fault(NamedTuple):
 
     @property
     def lane(self):
-        """Faults of one lane follow each other. Lanes overlap."""
+        """Faults of one lane follow each other, after a restart once work flows again. Lanes overlap."""
         if self.kind == "crash" or self.target == "executor":
             return "executor"
         return "processes" if self.kind.startswith(("kill", "stall", "fill")) else self.kind
@@ -72,16 +72,25 @@ class Restart(NamedTuple):
     since: float
 
 
+class Outage(NamedTuple):
+    """A time in which a fault left no way for any mail to flow."""
+
+    fault: Fault
+    start: float
+    end: float
+
+
 class Striker:
     def __init__(self, stack, people, seed, say):
         self.stack, self.people, self.seed, self.say = stack, people, seed, say
-        self.done, self.restarts = [], []
+        self.done, self.restarts, self.outages = [], [], []
+        self._out, self._none_since = [], {}
 
     async def run(self, faults, seconds):
         """Spreads each lane's faults over about `seconds`."""
-        async with asyncio.TaskGroup() as self._group:
+        async with asyncio.TaskGroup() as group:
             for lane in {fault.lane for fault in faults}:
-                self._group.create_task(self._lane([one for one in faults if one.lane == lane], seconds))
+                group.create_task(self._lane([one for one in faults if one.lane == lane], seconds))
 
     async def _lane(self, faults, seconds):
         chance, start = random.Random(f"{self.seed} {faults[0].lane}"), time.monotonic()
@@ -99,7 +108,6 @@ class Striker:
     async def kill_both(self, fault, _):
         """A frozen executor is spared, or it would never wake."""
         await self._restart(fault, *set(self.stack.replicas[fault.target]) - self.stack.struck)
-        await eventually(lambda: self._flowing(time.time() - 2), PATIENCE)
 
     async def kill_leader(self, fault, chance):
         # A node that is still catching up would make this a loss of two.
@@ -111,12 +119,19 @@ class Striker:
         node = await eventually(self.stack.leader, PATIENCE)
         node.child.kill()
         node.child.wait()
+        election = asyncio.create_task(self._election(fault))
         # Back before the election has ended, or well after it.
         await asyncio.sleep(1 if self.stack.short else chance.choice((1, 4, 20)))
         node.start()
         since = time.time()
         await eventually(self.stack.leader, PATIENCE)
         await self._measure(fault, since, time.time())
+        await election
+
+    async def _election(self, fault):
+        start = time.time()
+        await eventually(self.stack.elected, PATIENCE)
+        self.outages.append(Outage(fault, start, time.time()))
 
     async def crash(self, fault, _):
         if fault.target == "reconciling":
@@ -128,7 +143,8 @@ class Striker:
         process = await self._spring(signal.SIGSTOP, fault.target)
         self.stack.struck.add(process)
         frozen = process.child
-        await asyncio.sleep(self.stack.claim_seconds * 1.2 + 1)
+        with self._out_of_work(fault, process):
+            await asyncio.sleep(self.stack.claim_seconds * 1.2 + 1)
         frozen.send_signal(signal.SIGCONT)
         self.stack.struck.discard(process)
 
@@ -137,7 +153,8 @@ class Striker:
         process = chance.choice(self.stack.replicas[fault.target])
         for link in self.stack.links[process]:
             link.stall()
-        await asyncio.sleep(3 if self.stack.short else chance.choice((4, 13, 25)))
+        with self._out_of_work(fault, process):
+            await asyncio.sleep(3 if self.stack.short else chance.choice((4, 13, 25)))
         for link in self.stack.links[process]:
             link.flow()
 
@@ -149,8 +166,11 @@ class Striker:
                 return True
 
         await eventually(partial(done, partial(fill, self.stack.bus)), PATIENCE)
+        full = time.time()
+        self.say("the store is full")
         await asyncio.sleep(2 if self.stack.short else 30)
         await eventually(partial(done, partial(self.stack.bus.files.delete, FILLER)), PATIENCE)
+        self.outages.append(Outage(fault, full, time.time()))
         await eventually(partial(self._flowing, time.time()), PATIENCE)
 
     async def imap(self, fault, _):
@@ -212,9 +232,27 @@ class Striker:
             process.child.wait()
             process.start()
         since = time.time()
+        with self._out_of_work(fault, *processes):
+            for process in processes:
+                await eventually(lambda p=process: p in self.stack.struck or self.stack.ready(p), PATIENCE)
+        await self._measure(fault, since, time.time())
+
+    @contextmanager
+    def _out_of_work(self, fault, *processes):
+        """Notes an outage for as long as this leaves a service on the mail's way without any replica."""
+        self._out += processes
+        service = next(name for name, replicas in self.stack.replicas.items() if processes[0] in replicas)
+
+        def none_left():
+            return service != "notifier" and set(self.stack.replicas[service]) <= set(self._out)
+
+        if none_left():
+            self._none_since.setdefault(service, (fault, time.time()))
+        yield
         for process in processes:
-            await eventually(lambda p=process: p in self.stack.struck or self.stack.ready(p), PATIENCE)
-        self._group.create_task(self._measure(fault, since, time.time()))
+            self._out.remove(process)
+        if not none_left() and (began := self._none_since.pop(service, None)):
+            self.outages.append(Outage(*began, time.time()))
 
     async def _measure(self, fault, since, ready):
         flowing, number = await eventually(lambda: self._flowing(since), PATIENCE)

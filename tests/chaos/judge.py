@@ -18,6 +18,15 @@ def at_rest(summary):
     return summary.state in (_ENDS[verdict_for(summary.address)], "escalated")
 
 
+def own_seconds(restart, outages):
+    """The longest wait for the process to be ready and work to flow, between other faults' outages."""
+    since, until, longest = restart.since, restart.since + max(restart.ready, restart.flowing), 0
+    for outage in sorted(outages, key=lambda one: one.start):
+        if outage.fault is not restart.fault and outage.start < until:
+            longest, since = max(longest, outage.start - since), max(since, outage.end)
+    return max(longest, until - since)
+
+
 class Evidence(NamedTuple):
     arrivals: list
     people: People
@@ -36,6 +45,7 @@ class Findings:
         arrivals, people, cases, listed, striker, verifier = evidence
         self._people, self._verifier = people, verifier
         self.cases, self.faults, self.restarts = cases, striker.done, striker.restarts
+        self._own = {one: own_seconds(one, striker.outages) for one in self.restarts}
         self.states = Counter(case.state for case in cases)
         self.copies = Counter(to for _, mail in arrivals for to in mail.recipients)
         flowing = [at for at, _ in arrivals if at < max(people.written.values())]
@@ -64,7 +74,9 @@ class Findings:
         }
         slow = {
             "doubt shown late": [doubt for doubt in self.doubts if doubt[2] > DOUBT_SECONDS],
-            "slow restart": [one for one in self.restarts if max(one.ready, one.flowing) > RESTART_SECONDS],
+            "slow restart": [
+                str(one.fault) for one, seconds in self._own.items() if seconds > RESTART_SECONDS
+            ],
         }
         self.broken, self.slow = ({name: one for name, one in d.items() if one} for d in (broken, slow))
 
@@ -114,7 +126,10 @@ class Findings:
         steps = (
             f"{one.name} {one.at.timestamp() - restart.since:.1f}" for one in (case.events if case else ())
         )
-        return f"The first mail after {restart.fault}, in seconds: {', '.join(steps)}."
+        return (
+            f"After {restart.fault}, {self._own[restart]:.1f} s without other outages. "
+            f"Ready {restart.ready:.1f}, and the first mail: {', '.join(steps)}."
+        )
 
     def __str__(self):
         def tally(things):
@@ -137,8 +152,7 @@ class Findings:
                 f"{what.capitalize()} after {len(ordered)} restarts: median "
                 f"{ordered[len(ordered) // 2][0]:.1f} s, slowest {ordered[-1][0]:.1f} s ({ordered[-1][1]})."
             )
-        if self.restarts:
-            lines.append(self._story(max(self.restarts, key=lambda one: one.flowing)))
+        lines += map(self._story, sorted(self._own, key=self._own.get, reverse=True)[:12])
         failed = self.broken | self.slow
         lines += [f"FAILED, {name}: {len(found)}, such as {found[:5]}" for name, found in failed.items()]
         return "\n".join(lines if failed else [*lines, "All four criteria hold."])

@@ -69,6 +69,12 @@ class Stack:
                 return self.nodes[info["cluster"]["leader"]]
         return None
 
+    async def elected(self):
+        """Whether the journal has a leader."""
+        with suppress(BusError):
+            return bool((await self.bus.journal.stream.api("STREAM.INFO"))["cluster"].get("leader"))
+        return False
+
     async def lagging(self):
         """The streams and consumers without three current copies. Each of them elects on its own."""
         journal = self.bus.journal.stream

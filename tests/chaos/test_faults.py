@@ -5,8 +5,20 @@ import random
 import pytest
 
 from henshin_contracts import Case, Reviewed, Settled
-from tests.chaos.faults import CRASHES, EVERY_KIND, FREEZES, FULL_STORE, KILLS, OUTSIDE, STALLS, Fault, plan
-from tests.chaos.judge import Findings
+from tests.chaos.faults import (
+    CRASHES,
+    EVERY_KIND,
+    FREEZES,
+    FULL_STORE,
+    KILLS,
+    OUTSIDE,
+    STALLS,
+    Fault,
+    Outage,
+    Restart,
+    plan,
+)
+from tests.chaos.judge import Findings, own_seconds
 from tests.chaos.stack import Stack
 from tests.chaos.trial import trial
 
@@ -17,6 +29,22 @@ def test_a_seed_fixes_a_plan_that_holds_every_kind_of_fault():
     assert plan(1, 100) == plan(1, 100) != plan(2, 100)
     assert len(plan(1, 100)) == 100
     assert set(plan(1, 100)) == set(EVERY_KIND)
+
+
+@pytest.mark.parametrize(
+    ("fault", "start", "end", "seconds"),
+    [
+        (FULL_STORE, 0, 90, 40),
+        (FULL_STORE, 90, 135, 5),
+        (FULL_STORE, 103, 133, 7),
+        (FULL_STORE, 138, 170, 38),
+        (FULL_STORE, 150, 180, 40),
+        (KILLS[0], 100, 135, 40),
+    ],
+)
+def test_a_restart_is_excused_only_for_the_time_of_another_faults_outage(fault, start, end, seconds):
+    restart = Restart(KILLS[0], ready=2, flowing=40, number=1, since=100)
+    assert own_seconds(restart, [Outage(fault, start, end)]) == seconds
 
 
 async def test_each_approved_mail_arrives_once_through_every_kind_of_fault(tmp_path):
