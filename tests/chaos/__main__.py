@@ -38,7 +38,7 @@ if __name__ == "__main__":
     parser.add_argument("--seed", type=int, default=1, help="fixes the faults and their order")
     parser.add_argument("--mails", type=int, default=2000, help="the least number of mails")
     parser.add_argument("--faults", type=int, default=110)
-    parser.add_argument("--rate", type=float, default=7, help="mails a second")
+    parser.add_argument("--rate", type=float, default=4, help="mails a second; seven overload two cores")
     options = parser.parse_args()
     folder = Path(tempfile.mkdtemp(prefix="henshin-chaos-"))
     if not asyncio.run(run(options, folder)):

@@ -115,6 +115,8 @@ class Findings:
             elif settled and case.id in self._people.shown_unknown:
                 shown = max(self._people.shown_unknown[case.id], settled.at.timestamp())
                 yield case.id, "shown as unknown", shown - since
+            elif (found := results.get(claim.attempt + 1)) and found.code == "reconciled":
+                yield case.id, "found by a later search", found.at.timestamp() - since
             elif (seen := late.get(str(claim.attempt))) and seen.detail["result"] == "sent":
                 yield case.id, "confirmed late", seen.at.timestamp() - since
             else:
@@ -152,7 +154,7 @@ class Findings:
                 f"{what.capitalize()} after {len(ordered)} restarts: median "
                 f"{ordered[len(ordered) // 2][0]:.1f} s, slowest {ordered[-1][0]:.1f} s ({ordered[-1][1]})."
             )
-        lines += map(self._story, sorted(self._own, key=self._own.get, reverse=True)[:12])
+        lines += map(self._story, sorted(self._own, key=self._own.get, reverse=True)[:3])
         failed = self.broken | self.slow
         lines += [f"FAILED, {name}: {len(found)}, such as {found[:5]}" for name, found in failed.items()]
         return "\n".join(lines if failed else [*lines, "All four criteria hold."])

@@ -69,6 +69,8 @@ async def test_each_approved_mail_arrives_once_through_every_kind_of_fault(tmp_p
     assert (
         "called sent, but never arrived" in Findings(evidence._replace(arrivals=evidence.arrivals[1:])).broken
     )
+    evidence.people.shown_unknown.clear()
+    assert "doubt never shown" in Findings(evidence).broken
 
 
 async def test_without_the_claim_the_same_judge_finds_a_duplicate(tmp_path):
