@@ -30,7 +30,7 @@ class Later(Exception):
         """`until` is a time, or a number of seconds from now.
 
         `or_when` names conditions in `service.timers.conditions`, any of which ends the wait sooner.
-        `background` work may be late: it runs one at a time, and no other timer waits behind it.
+        `background` work may be late: a consumer gives it one worker, and no other timer waits for that.
         """
         self.or_when, self.background = or_when, background
         self.until = until if isinstance(until, datetime) else utc_now() + timedelta(seconds=until)

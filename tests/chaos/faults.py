@@ -27,7 +27,7 @@ class Fault(NamedTuple):
 
     @property
     def lane(self):
-        """Faults of one lane follow each other, after a restart once work flows again. Lanes overlap."""
+        """Lanes overlap. Within one, a fault waits until the last has ended and any restart is timed."""
         if self.kind == "crash" or self.target == "executor":
             return "executor"
         return "processes" if self.kind.startswith(("kill", "stall", "fill")) else self.kind
@@ -73,9 +73,9 @@ class Restart(NamedTuple):
 
 
 class Outage(NamedTuple):
-    """A time in which a fault left no way for any mail to flow."""
+    """A time in which these faults together left no way for any mail to flow."""
 
-    fault: Fault
+    faults: frozenset[Fault]
     start: float
     end: float
 
@@ -131,7 +131,7 @@ class Striker:
     async def _election(self, fault):
         start = time.time()
         await eventually(self.stack.elected, PATIENCE)
-        self.outages.append(Outage(fault, start, time.time()))
+        self._note_outage([fault], start)
 
     async def crash(self, fault, _):
         if fault.target == "reconciling":
@@ -170,7 +170,7 @@ class Striker:
         self.say("the store is full")
         await asyncio.sleep(2 if self.stack.short else 30)
         await eventually(partial(done, partial(self.stack.bus.files.delete, FILLER)), PATIENCE)
-        self.outages.append(Outage(fault, full, time.time()))
+        self._note_outage([fault], full)
         await eventually(partial(self._flowing, time.time()), PATIENCE)
 
     async def imap(self, fault, _):
@@ -232,27 +232,36 @@ class Striker:
             process.child.wait()
             process.start()
         since = time.time()
-        with self._out_of_work(fault, *processes):
-            for process in processes:
-                await eventually(lambda p=process: p in self.stack.struck or self.stack.ready(p), PATIENCE)
+
+        async def start_up(process):
+            with self._out_of_work(fault, process):
+                await eventually(lambda: process in self.stack.struck or self.stack.ready(process), PATIENCE)
+
+        await asyncio.gather(*map(start_up, processes))
         await self._measure(fault, since, time.time())
 
     @contextmanager
-    def _out_of_work(self, fault, *processes):
+    def _out_of_work(self, fault, process):
         """Notes an outage for as long as this leaves a service on the mail's way without any replica."""
-        self._out += processes
-        service = next(name for name, replicas in self.stack.replicas.items() if processes[0] in replicas)
+        service = next(name for name, replicas in self.stack.replicas.items() if process in replicas)
 
-        def none_left():
-            return service != "notifier" and set(self.stack.replicas[service]) <= set(self._out)
+        def causes():
+            out = [(one, cause) for one, cause in self._out if one in self.stack.replicas[service]]
+            none_left = service != "notifier" and len(dict(out)) == len(self.stack.replicas[service])
+            return [cause for _, cause in out] if none_left else []
 
-        if none_left():
-            self._none_since.setdefault(service, (fault, time.time()))
+        self._out.append((process, fault))
+        if causes():
+            self._none_since.setdefault(service, (causes(), time.time()))
         yield
-        for process in processes:
-            self._out.remove(process)
-        if not none_left() and (began := self._none_since.pop(service, None)):
-            self.outages.append(Outage(*began, time.time()))
+        self._out.remove((process, fault))
+        if not causes() and (began := self._none_since.pop(service, None)):
+            self._note_outage(*began)
+
+    def _note_outage(self, faults, start):
+        """It ends now, or where a mail got through all the same."""
+        end, _ = self._flowing(start) or (time.time(), None)
+        self.outages.append(Outage(frozenset(faults), start, end))
 
     async def _measure(self, fault, since, ready):
         flowing, number = await eventually(lambda: self._flowing(since), PATIENCE)

@@ -19,12 +19,21 @@ def at_rest(summary):
 
 
 def own_seconds(restart, outages):
-    """The longest wait for the process to be ready and work to flow, between other faults' outages."""
-    since, until, longest = restart.since, restart.since + max(restart.ready, restart.flowing), 0
-    for outage in sorted(outages, key=lambda one: one.start):
-        if outage.fault is not restart.fault and outage.start < until:
-            longest, since = max(longest, outage.start - since), max(since, outage.end)
-    return max(longest, until - since)
+    """Seconds until the process was ready and work flowed, less the outages that it had no part in.
+
+    Only an outage of the bus keeps a process from being ready.
+    """
+
+    def without(outages, seconds):
+        since, until = restart.since, restart.since + seconds
+        for outage in sorted(outages, key=lambda one: one.start):
+            seconds -= max(min(outage.end, until) - max(outage.start, since), 0)
+            since = max(since, outage.end)
+        return seconds
+
+    others = [one for one in outages if restart.fault not in one.faults]
+    of_bus = [one for one in others if {fault.kind for fault in one.faults} <= {"fill", "kill_leader"}]
+    return max(without(of_bus, restart.ready), without(others, restart.flowing))
 
 
 class Evidence(NamedTuple):

@@ -1,6 +1,7 @@
 """The short form of `make chaos`. Claims are shorter here, and the bounds in seconds are not judged."""
 
 import random
+import time
 
 import pytest
 
@@ -11,6 +12,7 @@ from tests.chaos.faults import (
     FREEZES,
     FULL_STORE,
     KILLS,
+    OUTAGES,
     OUTSIDE,
     STALLS,
     Fault,
@@ -32,19 +34,21 @@ def test_a_seed_fixes_a_plan_that_holds_every_kind_of_fault():
 
 
 @pytest.mark.parametrize(
-    ("fault", "start", "end", "seconds"),
+    ("ready", "outages", "seconds"),
     [
-        (FULL_STORE, 0, 90, 40),
-        (FULL_STORE, 90, 135, 5),
-        (FULL_STORE, 103, 133, 7),
-        (FULL_STORE, 138, 170, 38),
-        (FULL_STORE, 150, 180, 40),
-        (KILLS[0], 100, 135, 40),
+        (2, [({FULL_STORE}, 0, 90), ({FULL_STORE}, 150, 180)], 40),
+        (2, [({FULL_STORE}, 90, 135)], 5),
+        (2, [({FULL_STORE}, 103, 133)], 10),
+        (2, [({FULL_STORE}, 138, 170)], 38),
+        (2, [({FULL_STORE}, 103, 133), ({OUTAGES[0]}, 110, 135)], 8),
+        (2, [({KILLS[0], FREEZES[0]}, 100, 135)], 40),
+        (36, [({FULL_STORE}, 100, 135)], 5),
+        (36, [({OUTAGES[0]}, 100, 135)], 36),
     ],
 )
-def test_a_restart_is_excused_only_for_the_time_of_another_faults_outage(fault, start, end, seconds):
-    restart = Restart(KILLS[0], ready=2, flowing=40, number=1, since=100)
-    assert own_seconds(restart, [Outage(fault, start, end)]) == seconds
+def test_a_restart_is_excused_only_for_the_time_of_another_faults_outage(ready, outages, seconds):
+    restart = Restart(KILLS[0], ready=ready, flowing=40, number=1, since=100)
+    assert own_seconds(restart, [Outage(*one) for one in outages]) == seconds
 
 
 async def test_each_approved_mail_arrives_once_through_every_kind_of_fault(tmp_path):
@@ -69,6 +73,10 @@ async def test_each_approved_mail_arrives_once_through_every_kind_of_fault(tmp_p
     assert (
         "called sent, but never arrived" in Findings(evidence._replace(arrivals=evidence.arrivals[1:])).broken
     )
+    evidence.striker.restarts[:] = [Restart(KILLS[0], ready=1, flowing=16, number=1, since=0)]
+    assert Findings(evidence).slow["slow restart"] == [str(KILLS[0])]
+    evidence.people.shown_unknown.update(dict.fromkeys(evidence.people.shown_unknown, time.time() + 120))
+    assert "doubt shown late" in Findings(evidence).slow
     evidence.people.shown_unknown.clear()
     assert "doubt never shown" in Findings(evidence).broken
 

@@ -122,19 +122,19 @@ class Delivery:
 
     async def _look_again(self, settled: Settled, command: Command) -> AttemptResult | None:
         """How the sent mailbox ends an attempt that waits for a person. Raises `Later` while it still may."""
-        if settled.result == "unknown" and await self._doubts.find_again(command, settled.at):
-            return FOUND
         restored_at = None if settled.code in WITHDRAWALS else await self._lost_replies.restored_at()
-        doubtful = settled.result == "unknown" or settled.code == MAYBE_ANSWERED
-        if restored_at and (doubtful or settled.at < restored_at):
-            finding = await self._lost_replies.search(settled.case, restored_at)
-            if finding.reply:
-                own = settled.result == "unknown" and finding.reply == command.message_id
-                return FOUND if own else ANSWERED
-            if finding.doubt or settled.result == "unknown":
-                self._doubts.keep_looking(command, max(settled.at, restored_at))
-        elif doubtful:
-            self._doubts.keep_looking(command, settled.at)
+        unknown = settled.result == "unknown"
+        since = max(settled.at, restored_at or settled.at)
+        if not (unknown or settled.code == MAYBE_ANSWERED or since > settled.at):
+            return None
+        with self._doubts.repeated_search(command, since=since):
+            if unknown and await self._doubts.find(command):
+                return FOUND
+            finding = await self._lost_replies.search(settled.case, restored_at) if restored_at else None
+        if finding and finding.reply:
+            return FOUND if unknown and finding.reply == command.message_id else ANSWERED
+        if unknown or finding is None or finding.doubt:
+            self._doubts.keep_looking(command, since)
         return None
 
     async def _already_out(self, approved: Approved, history: History) -> AttemptResult | None:

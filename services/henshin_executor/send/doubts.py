@@ -2,7 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Iterator
+from contextlib import contextmanager
 from datetime import datetime, timedelta
 from typing import TypeVar
 
@@ -55,18 +56,18 @@ class Doubts:
             log.warning("The sent mailbox could not be searched: %s", error)
             return None
 
-    async def find_again(self, command: Command, since: datetime) -> bytes | None:
-        """Repeats the search made at `since`, unless that was just now or the mailbox has just been slow.
+    @contextmanager
+    def repeated_search(self, command: Command, *, since: datetime) -> Iterator[None]:
+        """Puts a search off with `Later`, where the doubt has just arisen or the mailbox has just been slow.
 
         A new doubt's first search shares the connection, and must not wait behind these.
         """
         sent, began = self._outlets.of(command).sent, time.monotonic()
         if (utc_now() - since).total_seconds() < _SOONEST_LOOK or began < self._slow_until.get(sent, 0):
-            return None
-        found = await self.find(command)
+            self.keep_looking(command, since)
+        yield
         if time.monotonic() - began > timings().claim / 5:
             self._slow_until[sent] = time.monotonic() + timings().claim
-        return found
 
     async def _search(self, command: Command) -> bytes | None:
         sent = self._outlets.of(command).sent

@@ -2,11 +2,11 @@ import asyncio
 from datetime import timedelta
 from types import SimpleNamespace
 
-from henshin_executor.send.doubts import Doubts, next_look
-from henshin_runtime.clock import utc_now
-from tests.support.harness import eventually
+import pytest
 
-EARLIER = utc_now() - timedelta(minutes=1)
+from henshin_executor.send.doubts import Doubts
+from henshin_runtime.clock import utc_now
+from henshin_runtime.errors import Later
 
 
 class SentFolder:
@@ -20,22 +20,37 @@ class SentFolder:
         return b"mail"
 
 
-async def test_a_silent_sent_mailbox_is_spared_repeated_searches_for_a_while(use_timings):
+@pytest.fixture
+def doubts():
+    return Doubts(None, SimpleNamespace(of=lambda command: command))
+
+
+def command_in(*, silent):
+    return SimpleNamespace(sent=SentFolder(silent=silent), message_id="", to="")
+
+
+async def find_again(doubts, command, age=60):
+    with doubts.repeated_search(command, since=utc_now() - timedelta(seconds=age)):
+        return await doubts.find(command)
+
+
+async def test_a_silent_sent_mailbox_is_spared_repeated_searches_for_a_while(doubts, use_timings):
     use_timings(claim=1)
-    doubts = Doubts(None, SimpleNamespace(of=lambda command: command))
-    silent, healthy = (SimpleNamespace(sent=SentFolder(silent=one), message_id="", to="") for one in (1, 0))
-    assert [await doubts.find_again(silent, EARLIER) for _ in range(3)] == [None] * 3
+    silent = command_in(silent=True)
+    assert await find_again(doubts, silent) is None
+    with pytest.raises(Later):
+        await find_again(doubts, silent)
     assert silent.sent.searches == 1
-    assert await doubts.find_again(healthy, EARLIER) == b"mail"
+    assert await find_again(doubts, command_in(silent=False)) == b"mail"
 
     silent.sent.silent = False
     assert (await doubts.reconcile(silent, "")).result == "sent"
-    assert await eventually(lambda: doubts.find_again(silent, EARLIER)) == b"mail"
+    await asyncio.sleep(1)
+    assert await find_again(doubts, silent) == b"mail"
 
 
-async def test_a_search_that_was_just_made_is_repeated_later_and_in_the_background():
-    doubts = Doubts(None, SimpleNamespace(of=lambda command: command))
-    command = SimpleNamespace(sent=SentFolder(silent=False), message_id="", to="")
-    assert await doubts.find_again(command, utc_now()) is None
-    assert command.sent.searches == 0
-    assert next_look(utc_now()).background
+async def test_a_search_that_was_just_made_is_repeated_later_and_in_the_background(doubts):
+    command = command_in(silent=False)
+    with pytest.raises(Later) as later:
+        await find_again(doubts, command, age=0)
+    assert (command.sent.searches, later.value.background) == (0, True)
