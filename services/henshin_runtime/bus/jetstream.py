@@ -2,8 +2,10 @@
 
 import asyncio
 import base64
+import math
 import time
 from collections.abc import AsyncIterator
+from contextvars import ContextVar
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -25,9 +27,12 @@ _WRONG_SEQUENCE = 10071
 _RIVAL_IN_FLIGHT = 10164
 # The account's quota, and the server's limit.
 _NO_ROOM = (10002, 10023)
-# An account's quota counts as used up this many bytes early.
-QUOTA_MARGIN = 512 * 1024
-_no_quota_until: WeakKeyDictionary[Client, float] = WeakKeyDictionary()
+# In bytes: the least and the most of an account's quota that is kept free.
+_LEAST_MARGIN, _MOST_MARGIN = 512 * 1024, 256 * 2**20
+# Bytes a second. The quota is not looked at again until this rate could have used it up.
+_FASTEST_FILL = 200 * 2**20
+_room_until: WeakKeyDictionary[Client, float] = WeakKeyDictionary()
+may_use_margin = ContextVar("may_use_margin", default=False)
 
 MAKE_ROOM = "Raise max_file_store in nats-server, or free its disk, and then run `henshin setup`."
 
@@ -94,19 +99,22 @@ async def call(
     raise AssertionError("the last try returns or raises")
 
 
-async def _refuse_near_quota(client: Client) -> None:
-    """Raises `StoreFull` where the account's quota is nearly used up.
+async def refuse_near_quota(client: Client) -> None:
+    """Raises `StoreFull` where less than a tenth of the account's quota is left.
 
-    nats-server 2.9 drops the old value before its account's quota refuses the new one.
+    A cluster's nodes learn of each other's use late, so a burst would overshoot the quota, and leave no room
+    to pause. And nats-server 2.9 stores a write first and takes it back if it is over: the old value is then
+    gone, and some nodes keep what others drop.
     """
-    version = client.connected_server_version
-    if (version.major, version.minor) >= (2, 10) or time.monotonic() < _no_quota_until.get(client, 0):
+    if time.monotonic() < _room_until.get(client, 0):
         return
     account = await call(client, "$JS.API.INFO")
-    if (quota := account["limits"]["max_storage"]) <= 0:
-        _no_quota_until[client] = time.monotonic() + 60
-    elif account["storage"] + QUOTA_MARGIN > quota:
+    quota = account["limits"]["max_storage"]
+    margin = max(min(quota // 10, _MOST_MARGIN), _LEAST_MARGIN)
+    room = quota - account["storage"] if quota > 0 else math.inf
+    if room < (_LEAST_MARGIN if may_use_margin.get() else margin):
         raise StoreFull
+    _room_until[client] = time.monotonic() + min((room - margin) / _FASTEST_FILL, 60)
 
 
 class Stream:
@@ -146,8 +154,7 @@ class Stream:
         """
         if len(data) > MAX_BYTES:
             raise Refused("too_large", f"A message of {len(data):,} bytes is past the bus's limit of 1 MB.")
-        if after:
-            await _refuse_near_quota(self.client)
+        await refuse_near_quota(self.client)
         try:
             answer = await call(
                 self.client, subject, data, {"Nats-Expected-Last-Subject-Sequence": str(after)}

@@ -11,7 +11,15 @@ from pydantic_core import to_json
 from henshin_contracts.message import Message
 from henshin_runtime.bus.buckets import Bucket
 from henshin_runtime.bus.files import RESERVE, Files
-from henshin_runtime.bus.jetstream import MAKE_ROOM, QUOTA_MARGIN, BusError, StoreFull, Stream, call
+from henshin_runtime.bus.jetstream import (
+    MAKE_ROOM,
+    BusError,
+    StoreFull,
+    Stream,
+    call,
+    may_use_margin,
+    refuse_near_quota,
+)
 
 T = TypeVar("T")
 Level = Literal["ok", "low", "full"]
@@ -68,6 +76,7 @@ class Room:
         if time.monotonic() >= self._next_probe:
             self._next_probe = time.monotonic() + _PROBE_SECONDS
             try:
+                await refuse_near_quota(self._client)
                 await call(self._client, f"$KV.{self._prefix}-counters.{PROBE_KEY}", b"{}")
                 self.was_full = False
             except StoreFull:
@@ -85,9 +94,7 @@ class Room:
         used, quota = account["storage"], max(account["limits"]["max_storage"], 0)
         if server_limit is None:
             server_limit = (await self._limits.get(_LIMIT_KEY) or Limit()).bytes
-        # An account's quota refuses a large mail while it still takes small writes.
-        full = await self.is_full() or 0 < quota < used + QUOTA_MARGIN
-        return Usage(used, min(filter(None, (quota, server_limit)), default=0), full)
+        return Usage(used, min(filter(None, (quota, server_limit)), default=0), await self.is_full())
 
     async def server_limit(self) -> int:
         """The server's `max_file_store`, to a hundredth, or 0 where it does not tell, as in a cluster.
@@ -124,7 +131,8 @@ class Room:
             await self._fill(list(range(size // _PIECE)))
 
     async def using_reserve(self, write: Callable[[], Awaitable[T]]) -> T:
-        """Repeats `write`, giving up more of the reserve each time that the store refuses it."""
+        """Lets `write` use the quota's margin, and gives up more of the reserve each time it is refused."""
+        allowed = may_use_margin.set(True)
         pieces, given = iter(range(_RESERVE_BYTES // _PIECE)), []
         try:
             while True:
@@ -141,6 +149,7 @@ class Room:
         finally:
             # At once, or the mail that waits would take the room.
             await self._fill(given)
+            may_use_margin.reset(allowed)
 
     async def _fill(self, pieces: list[int]) -> None:
         with suppress(BusError):

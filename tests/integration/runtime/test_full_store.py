@@ -1,3 +1,5 @@
+import asyncio
+import shutil
 from contextlib import suppress
 from itertools import count
 
@@ -9,11 +11,12 @@ from henshin_cli.local import servers
 from henshin_contracts import Decided
 from henshin_contracts.requests import Erase, ListParked
 from henshin_runtime.app.consumer import HANDLED
-from henshin_runtime.bus.jetstream import StoreFull
+from henshin_runtime.bus.jetstream import BusError, StoreFull
 from henshin_runtime.bus.requests import ask, replies
 from henshin_runtime.errors import Refused
 from henshin_runtime.stores.send_controls import StopSwitch
 from henshin_runtime.stores.thread_heads import Head
+from tests.support.cluster import start_cluster
 from tests.support.console import Approver
 from tests.support.harness import Henshin, eventually, mail
 from tests.support.small_store import FILLER, fill, small_nats
@@ -120,3 +123,32 @@ async def test_pause_and_erase_work_again_and_again_in_a_full_store(henshin):
         assert bool(await switch.paused()) == (number != 1)
         await fill(henshin.bus)
         assert (await ask(henshin.bus, Erase(address=f"p{number}@example.org"))).cases == (case,)
+
+
+async def test_a_burst_stops_short_of_a_clusters_quota_and_leaves_room_to_pause(tmp_path, outbox):
+    nodes, urls = start_cluster(tmp_path / "nats", megabytes=340)
+    henshin = Henshin(tmp_path, urls, outbox)
+    henshin.env["HENSHIN_REPLICAS"] = "3"
+
+    async def set_up():
+        with suppress(BusError):
+            await henshin.setup()
+            return True
+
+    try:
+        await eventually(set_up, 60)
+        await fill(henshin.bus)
+        await asyncio.sleep(2)  # Until each node has reported its use.
+        usage = await henshin.bus.room.usage()
+        assert usage.full
+        assert usage.used < usage.limit
+        with pytest.raises(StoreFull):
+            await henshin.bus.files.put(FILLER, b"new and small")
+        await StopSwitch(henshin.bus).set(paused=True, by="test")
+        assert await StopSwitch(henshin.bus).paused()
+    finally:
+        await henshin.close()
+        for node in nodes.values():
+            node.child.kill()
+            node.child.wait()
+        shutil.rmtree(tmp_path / "nats")
