@@ -59,17 +59,18 @@ async def test_a_daily_limit_holds_that_mailbox_alone_alerts_once_and_ends_at_a_
     assert (smtp.seen["end"], all("sending limit" in case.reason for case in cases)) == (1, True)
     await henshin.sent(mail(To="billing@example.com"))
 
-    henshin.clock.ahead = timedelta(minutes=6)
-    await eventually(lambda: smtp.seen["end"] > 1)
-    smtp.fault = lambda step: None
-    assert (await henshin.cli("resume")).code == 0
-    await all_reach(henshin, cases, "sent")
-
     def alerts():
         return [
             one["text"] for one in slack.messages if re.search("cannot be sent|no longer held", one["text"])
         ]
 
+    # An outage that ends between two of the notifier's looks is never announced.
+    await eventually(alerts)
+    henshin.clock.ahead = timedelta(minutes=6)
+    await eventually(lambda: smtp.seen["end"] > 1)
+    smtp.fault = lambda step: None
+    assert (await henshin.cli("resume")).code == 0
+    await all_reach(henshin, cases, "sent")
     await eventually(lambda: len(alerts()) == 2)
     assert (len(smtp.accepted), "cannot be sent" in alerts()[0]) == (4, True)
 
