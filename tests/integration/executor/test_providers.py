@@ -67,7 +67,14 @@ async def test_a_daily_limit_holds_that_mailbox_alone_alerts_once_and_ends_at_a_
     # An outage that ends between two of the notifier's looks is never announced.
     await eventually(alerts)
     henshin.clock.ahead = timedelta(minutes=6)
-    await eventually(lambda: smtp.seen["end"] > 1)
+
+    async def refused_again():
+        return (await SmtpHealth(henshin.bus).outage()).tries == 2
+
+    # A try that is still under way would meet a server that refuses and accepts at once.
+    await eventually(refused_again)
+    await all_reach(henshin, cases, "scheduled")
+    assert smtp.seen["end"] > 1
     smtp.fault = lambda step: None
     assert (await henshin.cli("resume")).code == 0
     await all_reach(henshin, cases, "sent")
