@@ -17,7 +17,7 @@ from henshin_runtime.clock import Timings
 from tests.chaos.launcher import SHORT
 from tests.chaos.proxy import Proxy
 from tests.support.campaigns import add_club, members
-from tests.support.cluster import start_cluster
+from tests.support.cluster import start_cluster, try_setup
 from tests.support.dovecot import Authority, Dovecot
 from tests.support.harness import ROOT, Henshin, eventually
 from tests.support.standins.gemini import Gemini
@@ -119,7 +119,7 @@ class Stack:
             henshin.edit_playbook(new=f'[approvers.mika]\nslack = "{APPROVER}"')
             if self.short:
                 henshin.clock.timings = SHORT
-            await eventually(lambda: _set_up(henshin), PATIENCE)
+            await eventually(lambda: try_setup(henshin), PATIENCE)
             self.bus = henshin.bus
             flags = ["--short"] * self.short + ["--without-claim"] * (not claim)
             for name in SERVICES:
@@ -157,11 +157,3 @@ class Stack:
 def _current(info):
     cluster = info.get("cluster", {})
     return cluster.get("leader") and [peer["current"] for peer in cluster.get("replicas", ())] == [True, True]
-
-
-async def _set_up(henshin):
-    """False while the cluster has no leader yet."""
-    with suppress(BusError):
-        await henshin.setup()
-        return True
-    return False

@@ -1,7 +1,10 @@
 """A real three-node JetStream cluster on loopback."""
 
+from contextlib import suppress
+
 from henshin_cli.local.programs import program
 from henshin_cli.local.servers import HOST, Process, free_port
+from henshin_runtime.bus.jetstream import BusError
 
 # A node that reaches its own `max_file_store` stalls the cluster, and an account's limit only refuses writes.
 ACCOUNT = """
@@ -27,3 +30,11 @@ def start_cluster(folder, megabytes=None):
             command += ["--config", folder / "limit.conf"]
         nodes[name] = Process(name, command, folder / f"{name}.log").wait_for(client)
     return nodes, ",".join(f"nats://{HOST}:{client}" for client, _ in ports.values())
+
+
+async def try_setup(henshin):
+    """False while the cluster has no leader yet."""
+    with suppress(BusError):
+        await henshin.setup()
+        return True
+    return False

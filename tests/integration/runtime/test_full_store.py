@@ -11,12 +11,12 @@ from henshin_cli.local import servers
 from henshin_contracts import Decided
 from henshin_contracts.requests import Erase, ListParked
 from henshin_runtime.app.consumer import HANDLED
-from henshin_runtime.bus.jetstream import BusError, StoreFull
+from henshin_runtime.bus.jetstream import StoreFull
 from henshin_runtime.bus.requests import ask, replies
 from henshin_runtime.errors import Refused
 from henshin_runtime.stores.send_controls import StopSwitch
 from henshin_runtime.stores.thread_heads import Head
-from tests.support.cluster import start_cluster
+from tests.support.cluster import start_cluster, try_setup
 from tests.support.console import Approver
 from tests.support.harness import Henshin, eventually, mail
 from tests.support.small_store import FILLER, fill, small_nats
@@ -129,14 +129,8 @@ async def test_a_burst_stops_short_of_a_clusters_quota_and_leaves_room_to_pause(
     nodes, urls = start_cluster(tmp_path / "nats", megabytes=340)
     henshin = Henshin(tmp_path, urls, outbox)
     henshin.env["HENSHIN_REPLICAS"] = "3"
-
-    async def set_up():
-        with suppress(BusError):
-            await henshin.setup()
-            return True
-
     try:
-        await eventually(set_up, 60)
+        await eventually(lambda: try_setup(henshin), 60)
         await fill(henshin.bus)
         await asyncio.sleep(2)  # Until each node has reported its use.
         usage = await henshin.bus.room.usage()
